@@ -1,0 +1,54 @@
+//! Thin bindings: `hidden_telegraph._core`. Arguments are tidied in Python, numbers made in Rust.
+
+mod arrays;
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::{Error, Result, with_interrupt, with_threads};
+
+pyo3::import_exception!(hidden_telegraph._errors, DataError);
+pyo3::import_exception!(hidden_telegraph._errors, NumericalError);
+pyo3::import_exception!(hidden_telegraph._errors, TooLargeError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Parameter(message) => PyValueError::new_err(message),
+            Error::Data(message) => DataError::new_err(message),
+            Error::TooLarge(message) => TooLargeError::new_err(message),
+            Error::Numerical(message) => NumericalError::new_err(message),
+            Error::Interrupted => PyKeyboardInterrupt::new_err(()),
+            Error::Io(error) => error.into(),
+            Error::Caller(error) => match error.downcast::<PyErr>() {
+                Ok(raised) => *raised,
+                Err(other) => PyRuntimeError::new_err(other.to_string()),
+            },
+        }
+    }
+}
+
+/// Runs `work` without the GIL, on `threads` threads (zero for all), listening for signals.
+fn run<T: Send>(
+    py: Python<'_>,
+    threads: usize,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> PyResult<T> {
+    py.detach(|| {
+        let raised = Rc::new(Cell::new(None));
+        let slot = Rc::clone(&raised);
+        let signalled =
+            move || Python::attach(|py| py.check_signals()).map_err(|e| slot.set(Some(e))).is_err();
+        let result = with_interrupt(signalled, || with_threads(threads, work));
+        raised.take().map_or_else(|| Ok(result?), Err)
+    })
+}
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! Where samples come from.
+
+use crate::Result;
+use crate::parallel::check_interrupt;
+
+/// Samples read at a time by a scan: small enough to stay in cache.
+pub(crate) const BLOCK: usize = 4096;
+
+/// A trace that can be read block by block as `f64`, so that it is never converted whole.
+///
+/// NaN is a gap. Vectors and borrowed slices of the common number types implement it.
+pub trait Samples: Sync {
+    /// The number of samples, gaps included.
+    fn len(&self) -> usize;
+
+    /// Fills `out` with the samples from `start` on. The range lies within the trace.
+    fn read(&self, start: usize, out: &mut [f64]);
+
+    /// All samples, if they already lie in memory as `f64`.
+    fn as_f64(&self) -> Option<&[f64]> {
+        None
+    }
+
+    /// Whether there are no samples.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl dyn Samples + '_ {
+    /// The `scratch.len()` samples from `start` on, copied only if they must be.
+    pub(crate) fn view<'a>(&'a self, start: usize, scratch: &'a mut [f64]) -> &'a [f64] {
+        match self.as_f64() {
+            Some(all) => &all[start..start + scratch.len()],
+            None => {
+                self.read(start, scratch);
+                scratch
+            }
+        }
+    }
+
+    /// Shows `visit` each block of `range` in turn, with the index of its first sample.
+    pub(crate) fn scan(
+        &self,
+        range: std::ops::Range<usize>,
+        mut visit: impl FnMut(usize, &[f64]),
+    ) -> Result<()> {
+        let mut scratch = vec![0.0; BLOCK.min(range.len())];
+        for start in range.clone().step_by(BLOCK) {
+            check_interrupt()?;
+            visit(start, self.view(start, &mut scratch[..BLOCK.min(range.end - start)]));
+        }
+        Ok(())
+    }
+}
+
+/// A number type that instruments store.
+pub(crate) trait Number: Copy + Sync {
+    fn to_f64(self) -> f64;
+
+    fn as_f64(_values: &[Self]) -> Option<&[f64]> {
+        None
+    }
+}
+
+impl Number for f64 {
+    fn to_f64(self) -> f64 {
+        self
+    }
+
+    fn as_f64(values: &[f64]) -> Option<&[f64]> {
+        Some(values)
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+        }
+    )*};
+}
+numbers!(f32, i8, u8, i16, u16, i32, u32, i64, u64);
+
+macro_rules! contiguous {
+    ($($container:ty),*) => {$(
+        impl<T: Number> Samples for $container {
+            fn len(&self) -> usize {
+                self[..].len()
+            }
+
+            fn read(&self, start: usize, out: &mut [f64]) {
+                for (out, value) in out.iter_mut().zip(&self[start..]) {
+                    *out = value.to_f64();
+                }
+            }
+
+            fn as_f64(&self) -> Option<&[f64]> {
+                T::as_f64(self)
+            }
+        }
+    )*};
+}
+contiguous!(Vec<T>, &[T]);
+
+/// A stretch of another trace.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch<'a> {
+    pub of: &'a dyn Samples,
+    pub start: usize,
+    pub len: usize,
+}
+
+impl Samples for Stretch<'_> {
+    fn len(&self) -> usize {
+        self.len
+    }
+
+    fn read(&self, start: usize, out: &mut [f64]) {
+        self.of.read(self.start + start, out);
+    }
+
+    fn as_f64(&self) -> Option<&[f64]> {
+        self.of.as_f64().map(|all| &all[self.start..self.start + self.len])
+    }
+}
