@@ -2,11 +2,16 @@
 
 from ._core import __version__
 from ._errors import DataError, FitWarning, NumericalError, TooLargeError
+from ._readers import read, read_all
+from ._trace import Trace
 
 __all__ = [
     "DataError",
     "FitWarning",
     "NumericalError",
     "TooLargeError",
+    "Trace",
     "__version__",
+    "read",
+    "read_all",
 ]

@@ -1,0 +1,253 @@
+"""Which columns are signals, and what their time base is."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._errors import DataError
+from .._timebase import TimeBase, time_base
+from .._trace import Trace
+from .columns import FEW_COLUMNS, Column
+from .formats import columns_at
+from .labels import is_time_name, quantity, seconds_in, split_unit
+
+if TYPE_CHECKING:
+    from . import Options
+
+_STATE_NAME = re.compile(r"(?:true|hidden)?[ _]?(?:states?|labels?|truth|idealised|idealized)")
+_UNIX_SECONDS = (9e8, 4e9)
+
+
+def traces_in(
+    path: str, wanted: Sequence[str | int | None] | None, options: Options, *, many: bool = False
+) -> list[Trace]:
+    """The wanted signals of a file: None for all, and `[None]` for the only one."""
+    from . import Options
+
+    if unknown := options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"`read` has no option {min(unknown)!r}")
+    given = _given_interval(options)
+    try:
+        table = _Table(columns_at(path, options), options, given)
+        signals = table.signals(wanted, many)
+        return [table.trace(signal, path, len(signals) > 1) for signal in signals]
+    except DataError as error:
+        raise DataError(f"{path}: {error}") from None
+
+
+def _given_interval(options: Options) -> TimeBase | None:
+    if options.get("dt") is None:
+        return None
+    dt, unit = quantity(str(options["dt"]))
+    if unit and not seconds_in(unit):
+        raise ValueError(f"dt must be in a unit of time, such as s, ms or us, not {unit!r}")
+    return _even(0.0, dt, unit or options.get("time_unit"))
+
+
+def _even(start: float, dt: float, unit: str | None) -> TimeBase:
+    if seconds := seconds_in(unit):
+        return TimeBase(start * seconds, float(f"{dt * seconds:.15g}"), None, "s")
+    return TimeBase(start, dt, None, unit)
+
+
+class _Table:
+    def __init__(self, columns: list[Column], options: Options, given: TimeBase | None) -> None:
+        if not columns:
+            raise DataError("the file holds no row of numbers")
+        self.columns, self.options, self.given = columns, options, given
+        self.position = {column: index for index, column in enumerate(columns)}
+        self.bases: dict[Column, TimeBase] = {}
+        self.clocks = self._clocks()
+
+    def _clocks(self) -> list[Column]:
+        """The columns that hold times."""
+        if (time_file := self.options.get("time_file")) is not None:
+            raw: Options = {"dtype": self.options.get("dtype")}
+            other = _Table(columns_at(str(time_file), raw), {}, None)
+            key = self.options.get("time_column")
+            [clock] = (other.clocks or other.columns)[:1] if key is None else other.find(key)
+            clock.name = clock.name or str(time_file)
+            return [clock]
+        if (key := self.options.get("time_column")) is not None:
+            return self.find(key)
+        if len(self.columns) == 1:
+            return []
+        named = [c for c in self.columns if c.is_date or (not c.is_blank and _is_clock(c))]
+        first = next((c for c in self.columns if not c.is_blank), self.columns[0])
+        if not named and first.unit is None and _rises(first) and not _counts(first):
+            return [first]
+        # Elapsed time is finer than the dates beside it, and needs no guess at their form.
+        return sorted(named, key=lambda c: (not seconds_in(c.unit), not c.is_date))
+
+    def find(self, key: str | int, many: bool = False) -> list[Column]:
+        """Columns by exact name, by position, by name without case or unit, or by pattern."""
+        found = [c for c in self.columns if c.name == key]
+        if not found and re.fullmatch(r"-?\d+", str(key)):
+            index = int(key)
+            found = [self.columns[index]] if -len(self.columns) <= index < len(self.columns) else []
+        elif not found:
+            word = str(key).strip().casefold()
+            found = [c for c in self.columns if word in _spellings(c)] or [
+                c for c in self.columns if fnmatch.fnmatchcase((c.name or "").casefold(), word)
+            ]
+        if not found:
+            raise DataError(f"there is no column {key!r}; the file has {self._list(self.columns)}")
+        if len(found) > 1 and not many:
+            raise DataError(f"{key!r} could be {self._list(found)}; give its full name or number")
+        return found
+
+    def signals(self, wanted: Sequence[str | int | None] | None, many: bool) -> list[Column]:
+        if wanted is None:
+            return self._candidates()
+        chosen = []
+        for key in wanted:
+            found = [self._only_signal()] if key is None else self.find(key, many)
+            if not (signals := [c for c in found if c not in self.clocks]):
+                raise DataError(
+                    f"{self._label(found[0])} holds the times, not a signal; counting from 0, "
+                    f"the file has {self._list(self.columns)}"
+                )
+            chosen += signals
+        return chosen
+
+    def _candidates(self) -> list[Column]:
+        """Every column but times, axes, row numbers and stored states."""
+        axes = {*self.clocks, *(c.axis for c in self.columns)}
+        found = [c for c in self.columns if c not in axes and not (c.is_date or c.is_blank)]
+        found = [c for c in found if not _is_clock(c)] or found
+        if not found:
+            raise DataError("the file holds times but no signal")
+        if len(found) > 1 and _rises(found[0]):
+            del found[0]
+        return [c for c in found if not any(map(_STATE_NAME.fullmatch, _spellings(c)))] or found
+
+    def _only_signal(self) -> Column:
+        found = self._candidates()
+        if 1 < len(found) <= FEW_COLUMNS:
+            longest = max(c.length for c in found)
+            found = [c for c in found if c.length > min(FEW_COLUMNS, longest - 1)]
+            found = [c for c in found if c.name or not _is_marker(c)] or found
+            found = [c for c in found if not _rises(c)] or found
+        if len(found) > 1:
+            raise DataError(
+                f"the signal could be {self._list(found)}. Choose one with --column (`column=`), "
+                "or take them all with --all-columns (`read_all`)"
+            )
+        return found[0]
+
+    def trace(self, signal: Column, path: str, one_of_many: bool) -> Trace:
+        base, taken = self._time_base(signal)
+        parts = [self._label(signal), f"{signal.length:,} samples", taken, signal.remark]
+        key = signal.name or str(self.position[signal])
+        return Trace(
+            signal.values,
+            **base._asdict(),
+            unit=self.options.get("unit") or signal.unit,
+            name=f"{path}:{key}" if one_of_many else path,
+            column=signal.name,
+            source=", ".join(part for part in parts if part),
+        )
+
+    def _time_base(self, signal: Column) -> tuple[TimeBase, str]:
+        """The caller's interval, else the timestamps, else the interval that the file states."""
+        if self.given:
+            return self.given, f"{_spacing(self.given)} as given"
+        if clock := self._clock_for(signal):
+            if clock not in self.bases:
+                self.bases[clock] = self._read_clock(clock)
+            return self.bases[clock], f"{_spacing(self.bases[clock])} from {self._label(clock)}"
+        if signal.stated.dt:
+            unit = self.options.get("time_unit") or signal.stated.time_unit
+            base = _even(signal.start, signal.stated.dt, unit)
+            return base, f"{_spacing(base)} as stated in the file"
+        return TimeBase(0.0, None, None), "no sampling interval"
+
+    def _clock_for(self, signal: Column) -> Column | None:
+        chosen = any(self.options.get(key) is not None for key in ("time_column", "time_file"))
+        if chosen and self.clocks[0].length != signal.length:
+            raise DataError(
+                f"there are {self.clocks[0].length:,} timestamps for {signal.length:,} samples"
+            )
+        if chosen:
+            return self.clocks[0]
+        if signal.axis in self.clocks:
+            return signal.axis
+        fitting = [c for c in self.clocks if c.length == signal.length]
+        fitting = [c for c in fitting if _group(c) == _group(signal)] or fitting
+        # Time, signal, time, signal: each signal goes with the clock on its left.
+        left = [c for c in fitting if self.position[c] < self.position[signal]]
+        twins = [c for c in left if _spellings(c) & _spellings(left[0])]
+        return twins[-1] if len(twins) > 1 else next(iter(fitting), None)
+
+    def _read_clock(self, clock: Column) -> TimeBase:
+        unit = self.options.get("time_unit") or clock.unit or clock.stated.time_unit
+        try:
+            base = time_base(clock.values, seconds=seconds_in(unit))
+        except DataError as error:
+            raise DataError(f"in {self._label(clock)}, {error}") from None
+        if not unit and _UNIX_SECONDS[0] < base.start < _UNIX_SECONDS[1] and base.start % 1:
+            unit = "s"
+        return base._replace(time_unit=base.time_unit or unit)
+
+    def _label(self, column: Column) -> str:
+        return f"column {column.name!r}" if column.name else f"column {self.position[column]}"
+
+    def _list(self, columns: list[Column]) -> str:
+        shown = [f"{self.position[c]}" + (f" {c.name!r}" if c.name else "") for c in columns[:12]]
+        more = f" and {len(columns) - 12:,} more" if len(columns) > 12 else ""
+        return f"column{'s' * (len(columns) > 1)} {', '.join(shown)}{more}"
+
+
+def _spacing(base: TimeBase) -> str:
+    unit = f" {base.time_unit}" if base.time_unit else ""
+    if base.times is None:
+        return f"dt = {base.dt:.9g}{unit}"
+    mean = (base.times[-1] - base.times[0]) / (len(base.times) - 1)
+    return f"uneven times (mean interval {mean:.4g}{unit})"
+
+
+def _spellings(column: Column) -> set[str]:
+    name = column.name or ""
+    forms = name, split_unit(name)[0], name.rpartition("/")[2]
+    return {form.casefold() for form in forms if form}
+
+
+def _group(column: Column) -> str:
+    return split_unit(column.name or "")[0].rpartition("/")[0]
+
+
+def _is_clock(column: Column) -> bool:
+    """By its name or unit. "T (K)" is a temperature, and a "T" or "nS" must rise to be a time."""
+    name, unit = split_unit(column.name or "")[0], column.unit
+    if not is_time_name(column.name or ""):
+        return bool(seconds_in(unit)) and _rises(column)
+    return bool(seconds_in(unit)) or (name != "T" and not unit) or _rises(column)
+
+
+def _rises(column: Column) -> bool:
+    """Whether it climbs like a clock. A few faults are let through, to be reported by index."""
+    if column.is_date or column.is_blank or column.values.dtype.kind not in "iuf":
+        return False
+    head = column.values[:10_000].astype(np.float64)
+    head = head[np.isfinite(head)]
+    steps = np.diff(head)
+    climbs, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return bool(
+        climbs > min(len(steps) // 2, 5) and falls <= len(steps) // 10 and falls * 10 < climbs
+    )
+
+
+def _counts(column: Column) -> bool:
+    """Whether it numbers the rows, which says nothing about time."""
+    return bool(np.median(np.diff(column.values[:1000])) == 1 and column.values[0] < 1e8)
+
+
+def _is_marker(column: Column) -> bool:
+    """Whether it holds only a few small whole numbers, as a column of true states does."""
+    values = column.values[:100_000]
+    return bool(np.all(np.isin(values, range(6)) | np.isnan(values)))

@@ -1,0 +1,120 @@
+"""What the words in a file say: names, units and a stated sampling interval."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
+_SPELT = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}
+_LONG_UNITS = {"min": 60.0, "minute": 60.0, "h": 3600.0, "hr": 3600.0, "hour": 3600.0, "day": 864e2}
+_MULTIPLES = {"": 1.0, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+_SIGNAL_UNIT = re.compile(
+    r"[fpnuµμmkMG]?(?:A|V|Hz|Ω|[Oo]hms?|S|W|N|m|K|T|rad)"
+    r"|(?i:volts?|amps?|amperes?|deg|counts?|cps|a\.?u\.?|dBm?|%)"
+)
+_BRACKETED = re.compile(r"(.*?)[(\[（]([^()\[\]]*)[)\]）]")
+_SUFFIXED = re.compile(r"(.*\w)(?: ?[/,] ?|_| in | )(\S+)")
+_TIME_NAME = re.compile(
+    r"t|(?:elapsed|relative|rel|unix|epoch|date)?time(?:s|stamps?|elapsed)?"
+    r"|elapsed|date|clock|zeit|temps|tiempo|tempo"
+)
+_INTERVAL_KEY = re.compile(
+    r"dt|deltat|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)|bin(?:width|time)"
+)
+_RATE_KEY = re.compile(r"fs|sr|fps|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?)")
+_TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|x)units?")
+_UNIT_KEY = re.compile(r"(?:vertical|y|signal)?units?")
+_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
+
+
+class Stated(NamedTuple):
+    """What a file's settings say about its samples. `dt` is in `time_unit`."""
+
+    dt: float | None = None
+    time_unit: str | None = None
+    unit: str | None = None
+
+
+def seconds_in(unit: str | None) -> float | None:
+    """The length of a unit of time in seconds, or None if it is not one."""
+    word = (unit or "").strip().casefold()
+    if match := re.fullmatch(r"(pico|nano|micro|milli|[pnuμm]?)(?:s|secs?|seconds?)", word):
+        return _PREFIXES[_SPELT.get(match[1], match[1])]
+    return _LONG_UNITS.get(word.removesuffix("s"))
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell holds nothing but a unit."""
+    bracketed = _BRACKETED.fullmatch(text)
+    return bool(not bracketed[1] if bracketed else _SIGNAL_UNIT.fullmatch(text) or seconds_in(text))
+
+
+def split_unit(label: str) -> tuple[str, str | None]:
+    """Parts "I (pA)", "t/ms", "time_s" or "time in µs" into a name and a unit."""
+    label = label.strip()
+    if match := _BRACKETED.fullmatch(label):
+        return match[1].strip(" _"), match[2].strip() or None
+    if (match := _SUFFIXED.fullmatch(label)) and is_unit(match[2]):
+        return match[1], match[2]
+    return label, label if len(label) > 1 and is_unit(label) else None
+
+
+def is_time_name(label: str) -> bool:
+    """Whether a column's name says that it holds times."""
+    name, unit = split_unit(label)
+    return bool(_TIME_NAME.fullmatch(_plain(name)) or (name == unit and seconds_in(unit)))
+
+
+def is_setting(key: str) -> bool:
+    """Whether `stated` understands this key."""
+    name = _plain(split_unit(key)[0])
+    return any(k.fullmatch(name) for k in (_INTERVAL_KEY, _RATE_KEY, _TIME_UNIT_KEY, _UNIT_KEY))
+
+
+def quantity(text: str) -> tuple[float, str | None]:
+    """Parts "0.1 ms" into a positive number and its unit."""
+    match = _QUANTITY.fullmatch(text.strip())
+    if not match or not 0 < float(match[1]) < math.inf:
+        raise ValueError(f"dt must be a positive number, with or without a unit, not {text!r}")
+    return float(match[1]), match[2]
+
+
+def stated(settings: Iterable[tuple[str, object]]) -> Stated:
+    """The interval and units among a file's settings. Intervals that disagree count as none."""
+    intervals: list[tuple[float, str | None]] = []
+    time_unit = unit = None
+    for key, value in settings:
+        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        name, key_unit = split_unit(key)
+        name = _plain(name)
+        if _TIME_UNIT_KEY.fullmatch(name):
+            time_unit = text.strip(" ,;\t") or None
+        elif _UNIT_KEY.fullmatch(name):
+            unit = text.strip(" ,;\t") or None
+        with contextlib.suppress(ValueError):
+            if _INTERVAL_KEY.fullmatch(name):
+                number, own_unit = quantity(text)
+                intervals.append((number, own_unit or key_unit))
+            elif _RATE_KEY.fullmatch(name):
+                number, own_unit = quantity(text)
+                intervals.append((1 / (number * _hertz_in(own_unit or key_unit or "Hz")), "s"))
+    intervals = [(dt, own_unit or time_unit) for dt, own_unit in intervals]
+    lengths = [dt * (seconds_in(own_unit) or 1.0) for dt, own_unit in intervals]
+    if not lengths or max(lengths) > 1.001 * min(lengths):
+        return Stated(None, time_unit, unit)
+    return Stated(*max(intervals, key=lambda interval: interval[1] is not None), unit)
+
+
+def _hertz_in(unit: str) -> float:
+    match = re.fullmatch(r"([mkKMG]?)(?i:hz|sps|fps|(?:1|s|sa|samples)/s(?:ec)?)", unit)
+    if not match:
+        raise ValueError(f"{unit} is not a unit of frequency")
+    return _MULTIPLES[match[1]]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.rpartition("/")[2].casefold())
