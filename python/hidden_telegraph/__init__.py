@@ -1,5 +1,6 @@
 """Switching rates of a two-state signal hidden in noise, with honest errors."""
 
+from . import mest
 from ._core import __version__
 from ._errors import DataError, FitWarning, NumericalError, TooLargeError
 from ._readers import read, read_all
@@ -12,6 +13,7 @@ __all__ = [
     "TooLargeError",
     "Trace",
     "__version__",
+    "mest",
     "read",
     "read_all",
 ]

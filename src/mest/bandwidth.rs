@@ -2,7 +2,7 @@
 
 use super::Kernel;
 use super::linear::{dot, sum, sum_pairs};
-use crate::{Result, parallel};
+use crate::{Error, Result, parallel};
 
 /// Block means count as correlated from this many standard errors.
 const SIGNIFICANT: f64 = 3.5;
@@ -21,6 +21,21 @@ pub enum Bandwidth {
     NeweyWest,
     /// This number of rows. Zero keeps lag 0 alone, for independent rows.
     Fixed(f64),
+}
+
+impl std::str::FromStr for Bandwidth {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name {
+            "andrews" => Ok(Self::Andrews),
+            "adaptive" => Ok(Self::Adaptive),
+            "newey_west" => Ok(Self::NeweyWest),
+            _ => Err(Error::Parameter(format!(
+                "bandwidth must be 'andrews', 'adaptive', 'newey_west' or a number, not {name:?}"
+            ))),
+        }
+    }
 }
 
 impl Bandwidth {

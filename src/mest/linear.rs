@@ -60,7 +60,10 @@ pub(super) fn invert(matrix: &DMatrix<f64>, limit: f64) -> Option<DMatrix<f64>> 
 
 /// Applies `change` to the eigenvalues of a symmetric matrix scaled to a unit diagonal, and returns
 /// the result with the scales.
-fn with_eigenvalues(matrix: &DMatrix<f64>, change: fn(f64) -> f64) -> (DMatrix<f64>, Vec<f64>) {
+pub(super) fn with_eigenvalues(
+    matrix: &DMatrix<f64>,
+    change: fn(f64) -> f64,
+) -> (DMatrix<f64>, Vec<f64>) {
     let unit = |&x: &f64| if x > 0.0 { 1.0 / x.sqrt() } else { 0.0 };
     let units: Vec<f64> = matrix.diagonal().iter().map(unit).collect();
     let mut eigen = scaled(matrix, &units, &units).symmetric_eigen();

@@ -39,7 +39,7 @@ impl LongRunOptions {
     }
 
     /// Refuses what cannot work on `n` rows and `q` columns.
-    pub(super) fn check(&self, n: usize, q: usize) -> Result<()> {
+    pub(crate) fn check(&self, n: usize, q: usize) -> Result<()> {
         if let Bandwidth::Fixed(width) = self.bandwidth {
             let valid = width >= 0.0 && width.is_finite();
             ensure!(valid, Parameter, "bandwidth must be finite and not negative, not {width:?}");

@@ -1,6 +1,7 @@
 //! Thin bindings: `hidden_telegraph._core`. Arguments are tidied in Python, numbers made in Rust.
 
 mod arrays;
+mod mest;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -50,5 +51,6 @@ fn run<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    mest::register(module)?;
     Ok(())
 }
