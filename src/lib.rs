@@ -1,12 +1,19 @@
 //! Switching rates of a two-state signal hidden in noise.
 
 mod error;
+mod filter;
 pub mod mest;
+mod model;
+mod observation;
 mod parallel;
 #[cfg(feature = "python")]
 mod python;
 mod samples;
+mod simd;
+mod simulate;
 
 pub use error::{Error, Result};
+pub use model::{Model, Noise, Sampling};
 pub use parallel::{with_interrupt, with_threads};
 pub use samples::Samples;
+pub use simulate::Simulation;

@@ -1,7 +1,7 @@
 //! Where samples come from.
 
-use crate::Result;
 use crate::parallel::check_interrupt;
+use crate::{Error, Result};
 
 /// Samples read at a time by a scan: small enough to stay in cache.
 pub(crate) const BLOCK: usize = 4096;
@@ -52,6 +52,23 @@ impl dyn Samples + '_ {
         }
         Ok(())
     }
+}
+
+/// Fails with the place of the first infinite sample, if there is one.
+pub(crate) fn refuse_infinite(traces: &[&dyn Samples]) -> Result<()> {
+    for (number, trace) in traces.iter().enumerate() {
+        let mut first = None;
+        trace.scan(0..trace.len(), |start, block| {
+            first = first.or_else(|| block.iter().position(|z| z.is_infinite()).map(|k| start + k));
+        })?;
+        if let Some(index) = first {
+            let of = if traces.len() > 1 { format!(" of trace {number}") } else { String::new() };
+            return Err(Error::Data(format!(
+                "the sample at index {index}{of} is infinite; set it to NaN to treat it as a gap"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// A number type that instruments store.

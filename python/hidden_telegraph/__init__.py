@@ -3,13 +3,17 @@
 from . import mest
 from ._core import __version__
 from ._errors import DataError, FitWarning, NumericalError, TooLargeError
+from ._model import Model
 from ._readers import read, read_all
+from ._simulation import Simulation
 from ._trace import Trace
 
 __all__ = [
     "DataError",
     "FitWarning",
+    "Model",
     "NumericalError",
+    "Simulation",
     "TooLargeError",
     "Trace",
     "__version__",

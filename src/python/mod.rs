@@ -2,6 +2,8 @@
 
 mod arrays;
 mod mest;
+mod model;
+mod pickle;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -52,5 +54,6 @@ fn run<T: Send>(
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     mest::register(module)?;
+    module.add_class::<model::PyModel>()?;
     Ok(())
 }

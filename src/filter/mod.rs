@@ -1,0 +1,103 @@
+//! The one recursion, and the passes built on it.
+//!
+//! Traces are cut into segments ([`plan`]) that run side by side, eight to a vector and one group
+//! of eight to a thread ([`sweep`], [`recursion`]). Each segment needs the belief that the one
+//! before it ends with; [`seams`] supplies these and checks them.
+//!
+//! Every pass takes pooled traces as one slice, with `observation.columns()` entries to a trace.
+
+mod plan;
+mod readout;
+mod recursion;
+mod seams;
+mod sweep;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+pub(crate) use readout::{Sheet, decode, filter, smooth};
+pub(crate) use tile::Window;
+
+use crate::observation::Observation;
+use crate::{Result, Samples};
+use plan::Plan;
+use sweep::{Leg, Sweep};
+
+/// The probability of each state, and its derivative by each parameter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Belief<const N: usize, const P: usize, T = f64> {
+    pub weights: [T; N],
+    pub slopes: [[T; N]; P],
+}
+
+impl<const N: usize, const P: usize> Belief<N, P> {
+    /// The length of a row of [`filter`].
+    pub const ROW: usize = N * (1 + P) + P;
+}
+
+/// Sums over samples.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Totals<const P: usize> {
+    pub loglik: f64,
+    pub score: [f64; P],
+    /// The sum of the outer products of the samples' scores.
+    pub information: [[f64; P]; P],
+}
+
+impl<const P: usize> Totals<P> {
+    pub const ZERO: Self = Self { loglik: 0.0, score: [0.0; P], information: [[0.0; P]; P] };
+
+    pub fn plus(mut self, other: &Self) -> Self {
+        self.loglik += other.loglik;
+        for p in 0..P {
+            self.score[p] += other.score[p];
+            for q in 0..P {
+                self.information[p][q] += other.information[p][q];
+            }
+        }
+        self
+    }
+}
+
+/// The log-likelihood of independent traces, with its score and information.
+pub(crate) fn totals<const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+) -> Result<Totals<P>> {
+    Ok(advance(observation, traces, observation.start())?.0)
+}
+
+/// The totals of traces that each start at `from`, and the belief after the last sample.
+pub(crate) fn advance<const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+    from: Belief<N, P>,
+) -> Result<(Totals<P>, Belief<N, P>)> {
+    let legs = legs(observation, traces, from, usize::MAX)?;
+    let totals = legs.iter().fold(Totals::ZERO, |sum, leg| sum.plus(&leg.totals));
+    Ok((totals, legs.last().map_or(from, |leg| leg.end)))
+}
+
+/// The totals of consecutive batches of at most `longest` samples, as a sandwich needs them.
+pub(crate) fn batches<const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+    longest: usize,
+) -> Result<Vec<Totals<P>>> {
+    let legs = legs(observation, traces, observation.start(), longest)?;
+    Ok(legs.iter().map(|leg| leg.totals).collect())
+}
+
+fn legs<const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+    from: Belief<N, P>,
+    longest: usize,
+) -> Result<Vec<Leg<N, P>>> {
+    let sweep = Sweep::new::<_, false, false>(observation, traces, from);
+    let plan = Plan::new(sweep.lengths(), sweep.memory, longest);
+    let [legs] = seams::settle(&plan, [&sweep], &|group, [starts]| {
+        Ok([sweep.run(&plan.spans(group), &starts, None)?])
+    })?;
+    Ok(legs)
+}

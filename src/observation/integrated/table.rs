@@ -1,0 +1,209 @@
+//! Piecewise polynomials in the sample that stand in for the quadrature.
+//!
+//! Cells lie around each level and are built when a sample first falls in them, so a short trace
+//! pays only for what it touches. Samples outside every cell are integrated directly.
+
+use std::sync::OnceLock;
+
+use nalgebra::DMatrix;
+
+use super::gaussian::Gaussian;
+use super::poisson::Poisson;
+use super::shares::Shares;
+use super::{Entries, place};
+use crate::observation::chain::Chain;
+use crate::simd::*;
+
+/// The width of a cell in units of the lesser noise; degree seven is then good to about 1e-8.
+const WIDTH: f64 = 0.4;
+/// Cells reach this many times the larger noise beyond a level, and halfway to the other level.
+const TAIL: f64 = 10.0;
+const MAX_REACH: usize = 512;
+
+/// For each power, the coefficients of all entries. With only four entries, the powers from the
+/// fourth on share the vectors of the first four.
+type Cell = Box<[Lanes]>;
+
+enum Law {
+    Gaussian(Gaussian),
+    /// Counts are whole numbers, so each has a cell of its own, with a constant polynomial.
+    Poisson(Poisson),
+}
+
+pub(super) struct Table<const P: usize> {
+    shares: Shares,
+    law: Law,
+    /// The two centres that cells lie around, and the number of cells to a unit of the samples.
+    centres: [f64; 2],
+    density: f64,
+    /// Cells on each side of a level's own.
+    reach: usize,
+    /// Those around level 0, those around level 1, and one for gaps.
+    cells: Vec<OnceLock<Cell>>,
+}
+
+impl<const P: usize> Table<P> {
+    const BLOCKS: usize = place(P + 1).div_ceil(LANES);
+    const POWERS: usize = if P == 0 { LANES / 2 } else { LANES };
+
+    pub fn gaussian(chain: Chain, levels: [f64; 2], sds: [f64; 2]) -> Self {
+        let (law, density) = (Gaussian::new(levels, sds), 1.0 / (WIDTH * sds[0].min(sds[1])));
+        let reach = TAIL.max(law.step.abs() / 2.0) * law.unit * density;
+        Self::new(chain, Law::Gaussian(law), levels, density, reach)
+    }
+
+    pub fn poisson(chain: Chain, means: [f64; 2]) -> Self {
+        let highest = means[0].max(means[1]);
+        let reach = highest + TAIL * (highest.sqrt() + 1.0);
+        Self::new(chain, Law::Poisson(Poisson { means }), [0.0; 2], 1.0, reach)
+    }
+
+    fn new(chain: Chain, law: Law, centres: [f64; 2], density: f64, reach: f64) -> Self {
+        let reach = (reach.ceil() as usize).min(MAX_REACH);
+        let cells = (0..4 * reach + 3).map(|_| OnceLock::new()).collect();
+        Self { shares: Shares::new(chain), law, centres, density, reach, cells }
+    }
+
+    #[inline(always)]
+    pub fn look_up<S: Simd>(&self, simd: S, z: V<S>) -> Entries<S> {
+        let (zero, reach) = (V::splat(simd, 0.0), self.reach as f64);
+        let from = [z - self.centres[0], z - self.centres[1]];
+        let first = from[0].abs().simd_le(from[1].abs());
+        let position = first.select(from[0], from[1]) * self.density;
+        let inside = position.abs().simd_lt(reach + 0.5);
+        let position = inside.select(position, zero);
+        let rounded = position + ROUND;
+        let offset = position - (rounded - ROUND);
+        let index = rounded + first.select(zero + reach, zero + (3.0 * reach + 1.0));
+        let index = inside.select(index, zero + (ROUND + 4.0 * reach + 2.0)).to_bits();
+        let (index, offsets) = (index.to_array(), offset.to_array());
+
+        let mut blocks = [[zero; LANES]; 3];
+        for lane in 0..LANES {
+            let index = index[lane] as u32 as usize;
+            let cell = self.cells[index].get().unwrap_or_else(|| self.build(index));
+            let cell = &cell[..Self::POWERS * Self::BLOCKS];
+            for block in 0..Self::BLOCKS {
+                let powers = &cell[block * Self::POWERS..][..Self::POWERS];
+                let mut value = powers[Self::POWERS - 1].load(simd);
+                for power in (0..Self::POWERS - 1).rev() {
+                    value = value.mul_add(offsets[lane], powers[power].load(simd));
+                }
+                blocks[block][lane] = value;
+            }
+        }
+        let mut entries = [zero; 3 * LANES];
+        for block in 0..Self::BLOCKS {
+            entries[block * LANES..][..LANES].copy_from_slice(&transpose(blocks[block]));
+        }
+        if P == 0 {
+            let fourth = (offset * offset) * (offset * offset);
+            for entry in 0..4 {
+                entries[entry] = entries[entry + 4].mul_add(fourth, entries[entry]);
+            }
+        }
+
+        let outside = !inside & z.simd_eq(z);
+        if outside.any_true() {
+            let direct = self.integrate(outside.select(from[0], zero).into());
+            for entry in 0..place(P + 1) {
+                entries[entry] = outside.select(direct[entry].load(simd), entries[entry]);
+            }
+        }
+        entries
+    }
+
+    /// The entries of samples given by their distance from the first centre.
+    #[cold]
+    #[inline(never)]
+    fn integrate(&self, distances: Lanes) -> [Lanes; 3 * LANES] {
+        let mut entries = [Lanes::default(); 3 * LANES];
+        dispatch!(simd => {
+            let (shares, distances) = (&self.shares, distances.load(simd));
+            let sums = match &self.law {
+                Law::Gaussian(law) => law.integrate::<_, P>(simd, shares, distances / law.unit),
+                Law::Poisson(law) => law.integrate::<_, P>(simd, shares, distances),
+            };
+            for entry in 0..place(P + 1) {
+                entries[entry] = sums[entry].into();
+            }
+        });
+        entries
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn build(&self, index: usize) -> &Cell {
+        self.cells[index].get_or_init(|| {
+            let mut cell = vec![Lanes::default(); Self::POWERS * Self::BLOCKS].into_boxed_slice();
+            let (side, within) = (index / (2 * self.reach + 1), index % (2 * self.reach + 1));
+            let position = within as f64 - self.reach as f64;
+            let constant = match self.law {
+                _ if side == 2 => self.shares.unseen(),
+                Law::Poisson(_) => self.integrate(Lanes([position; LANES])).map(|entry| entry.0[0]),
+                Law::Gaussian(_) => {
+                    let centre = self.centres[side] - self.centres[0];
+                    let nodes = chebyshev().nodes.0.map(|t| centre + (position + t) / self.density);
+                    let values = self.integrate(Lanes(nodes));
+                    dispatch!(simd => Self::interpolate(simd, &values, &mut cell));
+                    return cell;
+                }
+            };
+            for entry in 0..place(P + 1) {
+                cell[entry / LANES * Self::POWERS].0[entry % LANES] = constant[entry];
+            }
+            cell
+        })
+    }
+
+    #[inline(always)]
+    fn interpolate<S: Simd>(simd: S, values: &[Lanes; 3 * LANES], cell: &mut [Lanes]) {
+        let Chebyshev { nodes, weights } = chebyshev();
+        // The log-scale bends sharply where a jump becomes likelier than none, and so would entries
+        // divided by it. A parabola takes out the size and leaves them smooth.
+        let (t, log) = (nodes.load(simd), values[0].load(simd));
+        let (outer, inner) = ((log[0] + log[7]) / 2.0, (log[3] + log[4]) / 2.0);
+        let bend = (outer - inner) / (t[0] * t[0] - t[3] * t[3]);
+        let slope = (log[0] - log[7]) / (2.0 * t[0]);
+        let parabola = t.mul_add(bend, slope).mul_add(t, inner);
+        let rescale = exp((log - parabola).clamp(-100.0, 100.0));
+        for block in 0..Self::BLOCKS {
+            let mut rows = [parabola - inner; LANES];
+            for row in usize::from(block == 0)..LANES {
+                rows[row] = values[block * LANES + row].load(simd) * rescale;
+            }
+            let at_nodes = transpose(rows);
+            for power in 0..LANES {
+                let mut sum = at_nodes[0] * weights[power][0];
+                for node in 1..LANES {
+                    sum = at_nodes[node].mul_add(weights[power][node], sum);
+                }
+                if power < Self::POWERS {
+                    cell[block * Self::POWERS + power] = sum.into();
+                } else {
+                    cell[power - Self::POWERS].0[4..].copy_from_slice(&sum.to_array()[..4]);
+                }
+            }
+        }
+        cell[0].0[0] += inner;
+    }
+}
+
+/// Chebyshev nodes on [−½, ½], and the weights that turn values there into coefficients.
+struct Chebyshev {
+    nodes: Lanes,
+    weights: [[f64; LANES]; LANES],
+}
+
+fn chebyshev() -> &'static Chebyshev {
+    static RULE: OnceLock<Chebyshev> = OnceLock::new();
+    RULE.get_or_init(|| {
+        let angle = |k: usize| std::f64::consts::PI * (k as f64 + 0.5) / LANES as f64;
+        let nodes: [f64; LANES] = std::array::from_fn(|k| angle(k).cos() / 2.0);
+        let powers = DMatrix::from_fn(LANES, LANES, |node, power| nodes[node].powi(power as i32));
+        let inverse = powers.try_inverse().expect("the nodes are distinct");
+        let weights =
+            std::array::from_fn(|power| std::array::from_fn(|node| inverse[(power, node)]));
+        Chebyshev { nodes: Lanes(nodes), weights }
+    })
+}
