@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from hidden_telegraph._readers import text
-from hypothesis import given
+from hidden_telegraph._readers.dialect import Dialect
+from hidden_telegraph._readers.layout import Layout
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 N = 60
@@ -68,6 +70,7 @@ IN_SECONDS = {
     "day first": "date;I (pA)\n" + dated("%d.%m.%Y %H:%M:%S,%f", delimiter=";"),
     "date and clock": "date time I(pA)\n" + dated("%m/%d/%Y %H:%M:%S.%f", delimiter=" "),
     "either order": "date,I (pA)\n" + dated("%d/%m/%Y %H:%M:%S.%f", "2024-01-02"),
+    "month by name": "date,I (pA)\n" + dated("%d %b %Y %H:%M:%S.%f"),
     "clock": "time,I (pA)\n" + dated("%H:%M:%S.%f", "2024-01-02 10:00"),
 }
 
@@ -102,6 +105,7 @@ def test_encodings_and_line_ends(read, encoding, newline):
         (column(SIGNAL * 1e-12, "{:.4E}", ","), SIGNAL * 1e-12, None),
         (column(SIGNAL * 1e-15, "{:.19f}"), SIGNAL * 1e-15, None),
         (column(SIGNAL * 1e4, "{:,.2f}"), SIGNAL * 1e4, None),
+        (column(SIGNAL * 1e4, "{:_.1f};", ",").replace("_", " "), SIGNAL * 1e4, None),
         ("I\n" + column(COUNTS + 0.5, "{:.1f}", ","), COUNTS + 0.5, None),
         (column(COUNTS > 12, "{}"), COUNTS > 12, None),
         ("".join(f"{k},{n}\n" for k, n in enumerate(COUNTS)), COUNTS, None),
@@ -139,6 +143,7 @@ def test_missing_cells_are_gaps_in_their_place(read):
             {"column": "B"},
             [7, 6, 8],
         ),
+        ("n;\n987;\n1.012;\n995;\n", "thousands.*--decimal", {"decimal": ","}, [987, 1012, 995]),
         ("t,z\n0,7\n0,6\n1,8\n", "repeat at index 1.*--dt", {"dt": 0.5}, [7, 6, 8]),
         ("9\nz\n7\n6\n8\n", "line 2.*--skip-rows", {"skip_rows": 1}, [7, 6, 8]),
         (
@@ -165,10 +170,12 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         ("t,z\n" + rows().replace("0.020,", "0.020,1,"), "line 12.*more than 2 cells"),
         ("t,z\nabout " + rows(), "line 2: 'about"),
         ("t,z\n" + rows() + "t,z\n" + rows(), "line 62"),
+        ("z\n#DIV/0!\n1.5\n2.5\n", "line 2"),
+        (rows("\t").replace("0.", "0,", 200).replace("\n", "\t2.5e+03\n"), "--decimal"),
         (rows() + rows(), "go back at index 60"),
         (rows(" ", end=" 7.5").replace("0.020 ", ""), "line 11"),
     ],
-    ids=range(9),
+    ids=lambda value: repr(value[:24]),
 )
 def test_a_damaged_file_is_refused_with_the_place(read, content, message):
     with pytest.raises(ht.DataError, match=message):
@@ -226,3 +233,22 @@ def test_public_recordings(data):
     dot = ht.read(data / "quantum_dot/current.f64", time_file=data / "quantum_dot/time.f64")
     np.testing.assert_array_equal(dot.times, np.fromfile(data / "quantum_dot/time.f64"))
     assert (dot.time_unit, dot.values[0]) == ("s", pytest.approx(179.059e-12, rel=1e-5, abs=0))
+
+
+CELLS = ["1", "-2.5", "3,5", "1e3", " 7 ", '"4"', '""', "", "n/a", "x", "#", "2024-01-02", "1."]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), max_size=4), max_size=2),
+    st.sampled_from(",;\t "),
+    st.sampled_from(".,"),
+    st.sampled_from([["number"], ["number"] * 2, ["date", "number"], ["number", "text"]]),
+)
+@settings(max_examples=1000)
+def test_the_core_agrees_with_the_reading_cell_by_cell(table, delimiter, decimal, kinds):
+    layout = Layout(Dialect(delimiter, decimal), 0, kinds, 0, [], [], None)
+    content = "".join(delimiter.join(row) + "\n" for row in table) or "\n"
+    fast, careful = text._parse(layout, content), text._parse_cells(layout, content)
+    assert fast[1:] == careful[1:]
+    for kind, ours, expected in zip(kinds, fast.columns, careful.columns, strict=False):
+        assert kind == "text" or repr(ours) == repr(expected)

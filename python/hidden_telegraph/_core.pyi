@@ -8,6 +8,10 @@ from ._arrays import Floats, Pair
 
 __version__: str
 
+def parse_rows(
+    text: bytes, delimiter: int, decimal: int, kinds: Sequence[str], missing: Sequence[str]
+) -> tuple[int, list[Any]] | None: ...
+
 _Meat: TypeAlias = tuple[str, str | float, int, bool]
 
 def long_run_cov(x: Floats, meat: _Meat, threads: int) -> Floats: ...

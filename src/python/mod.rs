@@ -4,6 +4,7 @@ mod arrays;
 mod mest;
 mod model;
 mod pickle;
+mod text;
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -53,6 +54,7 @@ fn run<T: Send>(
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     mest::register(module)?;
     module.add_class::<model::PyModel>()?;
     Ok(())

@@ -186,6 +186,8 @@ class _Table:
 
     def _read_clock(self, clock: Column) -> TimeBase:
         unit = self.options.get("time_unit") or clock.unit or clock.stated.time_unit
+        if not unit and "date" in (clock.name or "").lower() and _holds_serial_days(clock):
+            unit = "days"
         try:
             base = time_base(clock.values, seconds=seconds_in(unit))
         except DataError as error:
@@ -245,6 +247,11 @@ def _rises(column: Column) -> bool:
 def _counts(column: Column) -> bool:
     """Whether it numbers the rows, which says nothing about time."""
     return bool(np.median(np.diff(column.values[:1000])) == 1 and column.values[0] < 1e8)
+
+
+def _holds_serial_days(column: Column) -> bool:
+    """Whether it counts days from 1900, as a spreadsheet's dates do."""
+    return not column.is_date and bool(3e4 < column.values[0] < 7e4 and column.values[1] % 1)
 
 
 def _is_marker(column: Column) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+import unicodedata
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -14,13 +15,17 @@ Kind = Literal["number", "date", "missing", "text"]
 
 MISSING = ("", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "None")
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
+_WORDS |= dict.fromkeys(["nan", "+nan", "-nan"], math.nan)
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"
-_DAY = r"\d{1,4}[-/.](?:\d\d?|[A-Za-z]{3})[-/.]\d{1,4}"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DAY = rf"(?:\d{{1,4}}(?:[-/.]\d\d?[-/.]|[-/. ]{_MONTH}[-/. ])|{_MONTH} \d\d?,? )\d{{1,4}}"
 _DATE = re.compile(rf"{_DAY}(?:[ T]+{_CLOCK})?|(?:\d+ days? )?{_CLOCK}")
 _NUMBER = {
     ".": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"),
     ",": re.compile(r"[-+]?(?:(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,\d+)?|,\d+)(?:[eE][-+]?\d+)?"),
 }
+_SPACED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[\s'’]\d{3})+(?:[.,]\d+)?")
+_GARBLED = re.compile(r"[-+\d.eE]+(?:[,;\s]+[-+\d.eE]+)+")
 _ONE_COMMA = re.compile(r"\s*([-+]?\d+)(?:,(\d+(?:[eE][-+]?\d+)?))?\s*")
 _THOUSANDS = re.compile(r"\s*([-+]?[1-9]\d{0,2}|-?0(?=\.))(?:,(\d{3}))?(?:,\d{3})*\.\d+\s*")
 
@@ -44,7 +49,10 @@ class Dialect(NamedTuple):
 
     def number(self, cell: str) -> float | None:
         """The value of a cell: NaN if it is missing, None if it is not a number."""
-        cell = cell.replace("−", "-")
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+        if self.delimiter in ";\t" and _SPACED.fullmatch(cell):
+            cell = re.sub(r"[\s'’]", "", cell)
         if _NUMBER[self.decimal].fullmatch(cell):
             return float(cell.replace("," if self.decimal == "." else ".", "").replace(",", "."))
         return math.nan if cell in MISSING else _WORDS.get(cell.lower())
@@ -69,15 +77,16 @@ def find_dialect(
     """The dialect that reads most of these rows of data. `above` is the line before the data."""
     if delimiter in ("tab", "\\t"):
         delimiter = "\t"
-    if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
-        raise ValueError(f"delimiter must be one character, not {delimiter!r}")
+    if delimiter is not None and not re.fullmatch(r"[\t !#-*,/:-@[-`{-~]", delimiter):
+        raise ValueError(
+            f"delimiter must be one punctuation mark, a blank or 'tab', not {delimiter!r}"
+        )
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     text = "".join(rows)
     delimiters = [delimiter] if delimiter else [*(d for d in "\t;|," if d in text), " "]
-    decimals = decimal or (".," if "," in text else ".")
-    few = rows[:: len(rows) // 40 + 1]
-    scores = {(d := Dialect(a, b)): d.score(few) for a in delimiters for b in decimals}
+    few = rows[:: len(rows) // 20 + 1]
+    scores = {(d := Dialect(a, b)): d.score(few) for a in delimiters for b in decimal or ".,"}
     best = max(scores, key=scores.__getitem__)
     for pattern, mark in (_ONE_COMMA, ","), (_THOUSANDS, "."):
         pairs = [match for row in rows if (match := pattern.fullmatch(row))]
@@ -86,9 +95,11 @@ def find_dialect(
             if not one_column and all(pair[2] for pair in pairs):
                 return Dialect(",", ".")
             best = Dialect(" ", decimal or mark)
-    if decimal or scores.get(best._replace(decimal=",")) != scores[best._replace(decimal=".")]:
-        return best
-    return best._replace(decimal=_mark_of_three_digits(best, rows))
+    if not decimal and scores[best._replace(decimal=",")] == scores[best._replace(decimal=".")]:
+        best = best._replace(decimal=_mark_of_three_digits(best, rows))
+    if not (delimiter and decimal):
+        _require_whole_cells(best, few)
+    return best
 
 
 def _is_one_column(pairs: list[re.Match[str]], above: str, mark: str) -> bool:
@@ -114,20 +125,32 @@ def _is_one_column(pairs: list[re.Match[str]], above: str, mark: str) -> bool:
 
 
 def _mark_of_three_digits(dialect: Dialect, rows: list[str]) -> str:
-    """The decimal mark where both read every cell, as they do 1,234."""
+    """The decimal mark where both read every cell, as they do 1,234 and 1.234."""
     columns = list(zip(*map(dialect.cells, rows), strict=False))
-    dotted, commas = dialect._replace(decimal="."), dialect._replace(decimal=",")
-    for column in columns:
-        numbers = [cell for cell in column if commas.kind(cell) == "number"]
-        marked = [cell for cell in numbers if "," in cell]
-        if not marked:
-            continue
-        certain = dialect.delimiter == ";" or any(dotted.kind(cell) == "text" for cell in marked)
-        # With a comma in every cell the rates are the same either way.
-        if certain or len(marked) == len(numbers):
-            return ","
-        raise DataError(
-            f"the comma in {marked[0]!r} could mark decimals or thousands; say which with "
-            "--decimal , or --decimal . (`decimal=`)"
-        )
+    for mark, other in ",.", ".,":
+        decimals, thousands = dialect._replace(decimal=mark), dialect._replace(decimal=other)
+        for column in columns:
+            numbers = [cell for cell in column if decimals.kind(cell) == "number"]
+            marked = [cell for cell in numbers if mark in cell]
+            if not marked:
+                continue
+            # With the mark in every cell, the rates are the same either way.
+            unmarked = [cell for cell in numbers if mark not in cell and len(cell) > 1]
+            if not unmarked or any(thousands.kind(cell) == "text" for cell in marked):
+                return mark
+            raise DataError(
+                f"the {mark!r} in {marked[0]!r} could mark decimals or thousands; name the "
+                "decimal mark with --decimal , or --decimal . (`decimal=`)"
+            )
     return "."
+
+
+def _require_whole_cells(dialect: Dialect, rows: list[str]) -> None:
+    """Numbers with a separator left between them show that the dialect is wrong."""
+    cells = (cell for row in rows for cell in dialect.cells(row[:2000]))
+    garbled = [c for c in cells if _GARBLED.fullmatch(c) and dialect.kind(c) == "text"]
+    if len(garbled) > max(len(rows) / 2, 2):
+        raise DataError(
+            f"no one delimiter and decimal mark fit a line such as {rows[0][:60]!r}; "
+            "see --delimiter and --decimal (`delimiter=`, `decimal=`)"
+        )

@@ -67,14 +67,15 @@ def _library(module: str, extra: str) -> Any:
 
 
 def _text(file: io.BufferedReader, options: Options) -> list[Column]:
-    import gzip
-
     from .text import text_columns
 
+    size = os.fstat(file.fileno()).st_size
     if not file.peek(2).startswith(b"\x1f\x8b"):
-        return text_columns(file, options)
+        return text_columns(file, size, options)
+    import gzip
+
     with _damage_reported():
-        return text_columns(io.BufferedReader(gzip.open(file)), options)
+        return text_columns(io.BufferedReader(gzip.open(file)), 3 * size, options)
 
 
 def _raw(path: str, dtype: Any, options: Options) -> list[Column]:

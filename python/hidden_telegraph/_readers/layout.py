@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._errors import DataError
-from .dialect import Dialect, Kind, find_dialect
+from .dialect import MISSING, Dialect, Kind, find_dialect
 from .labels import Stated, is_setting, is_time_name, is_unit, stated
 
 COMMENT = ("#", "%", "//", "!", "```")
 _OPENS_WITH_NUMBER = re.compile(r"""[\s",;|]*[-+−]?[.,]?\d""")
 _SETTING = re.compile(r"([^\W\d][^=:,;\t]{0,40}?)\s*(?:[=:,;\t]|\s(?=[\d.]))[\s=:,;]*(.*)")
+_SHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _SAMPLED_ROWS = 300
 
 
@@ -46,7 +47,9 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
             "give --delimiter or --decimal (`delimiter=`, `decimal=`)"
         )
     key = next((j for j in filled if seen[j].count(kinds[j]) > len(table) / 2), filled[0])
-    first = next(i for i, line in enumerate(lines) if _is_row(dialect, line, kinds, key, filled))
+    first = next((i for i, row in enumerate(lines) if _is_row(dialect, row, kinds, key, filled)), 0)
+    while len(kinds) == 1 and first and _is_gap(lines[first - 1].strip()):
+        first -= 1
     if _is_default_header(dialect, lines[first : first + 2]):
         first += 1
     # A header names the columns that are empty too, but need not name a trailing separator.
@@ -60,7 +63,16 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
 def is_comment(line: str) -> bool:
     """Whether a line opens with a comment mark, as against a spreadsheet's #N/A or #DIV/0!."""
     line = line.lstrip()
-    return line.startswith(COMMENT) and not re.match(r"#(N/A|NAME\?|[A-Z/0]+!)", line)
+    return line.startswith(COMMENT) and not _SHEET_ERROR.match(line)
+
+
+def _is_gap(line: str) -> bool:
+    """Whether the one cell of a line stands for a missing sample, as against a rule."""
+    return (
+        line == '""'
+        or (line in MISSING and line.strip("-") != "")
+        or bool(_SHEET_ERROR.match(line))
+    )
 
 
 def _sample_rows(lines: list[str]) -> list[str]:
@@ -87,7 +99,7 @@ def _is_row(dialect: Dialect, line: str, kinds: list[Kind], key: int, filled: li
         return False
     found = [dialect.kind(cell) for cell in cells]
     if found[key] == "missing":
-        return "text" not in found and ("number" in found or line.lower() in ("nan", '""'))
+        return "text" not in found and "number" in found
     # A lone count above a wider table, or a title that opens with a number, is not a row.
     wide_enough = len(cells) > filled[min(1, len(filled) - 1)] or filled[-1] == key
     return found[key] == kinds[key] and wide_enough and "text" not in found[len(kinds) :]
