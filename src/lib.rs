@@ -1,6 +1,7 @@
 //! Switching rates of a two-state signal hidden in noise.
 
 mod error;
+mod estimate;
 mod filter;
 pub mod mest;
 mod model;
@@ -13,6 +14,7 @@ mod simd;
 mod simulate;
 
 pub use error::{Error, Result};
+pub use estimate::{Spectrum, spectrum};
 pub use model::{Model, Noise, Sampling};
 pub use parallel::{with_interrupt, with_threads};
 pub use samples::Samples;

@@ -6,6 +6,7 @@ from ._errors import DataError, FitWarning, NumericalError, TooLargeError
 from ._model import Model
 from ._readers import read, read_all
 from ._simulation import Simulation
+from ._spectrum import Spectrum, spectrum
 from ._trace import Trace
 
 __all__ = [
@@ -14,10 +15,12 @@ __all__ = [
     "Model",
     "NumericalError",
     "Simulation",
+    "Spectrum",
     "TooLargeError",
     "Trace",
     "__version__",
     "mest",
     "read",
     "read_all",
+    "spectrum",
 ]

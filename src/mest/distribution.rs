@@ -1,4 +1,4 @@
-//! The two distributions behind intervals and tests.
+//! The distributions behind intervals and tests.
 
 use std::f64::consts::{PI, SQRT_2};
 
@@ -34,6 +34,19 @@ pub fn critical_value(level: f64) -> Result<f64> {
     Ok(-normal_quantile((1.0 - level) / 2.0))
 }
 
+/// The same when the standard error is itself an estimate with `degrees` degrees of freedom:
+/// Student's quantile by Fisher's expansion, within 0.2% at 95% from 5 degrees on.
+pub(crate) fn student_critical_value(level: f64, degrees: f64) -> Result<f64> {
+    let z = critical_value(level)?;
+    let s = z * z;
+    let terms = [
+        (s + 1.0) / 4.0,
+        ((5.0 * s + 16.0) * s + 3.0) / 96.0,
+        (((3.0 * s + 19.0) * s + 17.0) * s - 15.0) / 384.0,
+    ];
+    Ok(z * (1.0 + terms.iter().rev().fold(0.0, |sum, term| (sum + term) / degrees)))
+}
+
 /// The probability that a chi-squared variable with `degrees` degrees of freedom exceeds `x`.
 pub fn chi_squared_tail(x: f64, degrees: usize) -> f64 {
     if x <= 0.0 || x == f64::INFINITY {
@@ -60,6 +73,13 @@ mod tests {
         }
         assert_eq!(normal_quantile(0.0), f64::NEG_INFINITY);
         assert!(normal_quantile(1.1).is_nan() && normal_quantile(f64::NAN).is_nan());
+    }
+
+    #[test]
+    fn student_values_match_the_table() {
+        for (degrees, t) in [(5.0, 2.570582), (30.0, 2.042272)] {
+            assert!((student_critical_value(0.95, degrees).unwrap() / t - 1.0).abs() < 2e-3);
+        }
     }
 
     #[test]

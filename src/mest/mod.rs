@@ -23,6 +23,7 @@ mod prewhiten;
 mod root;
 
 pub use bandwidth::Bandwidth;
+pub(crate) use distribution::student_critical_value;
 pub use distribution::{chi_squared_tail, critical_value, normal_quantile};
 pub use equation::Equation;
 pub use estimate::{Estimate, Options, Wald};

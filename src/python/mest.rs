@@ -206,6 +206,7 @@ fn wald(
 }
 
 #[pyfunction]
-fn critical_value(level: f64) -> PyResult<f64> {
-    Ok(mest::critical_value(level)?)
+#[pyo3(signature = (level, degrees = f64::INFINITY))]
+fn critical_value(level: f64, degrees: f64) -> PyResult<f64> {
+    Ok(mest::student_critical_value(level, degrees)?)
 }

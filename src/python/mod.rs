@@ -4,6 +4,7 @@ mod arrays;
 mod mest;
 mod model;
 mod pickle;
+mod spectrum;
 mod text;
 
 use std::cell::Cell;
@@ -57,5 +58,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     mest::register(module)?;
     module.add_class::<model::PyModel>()?;
+    module.add_function(wrap_pyfunction!(spectrum::spectrum, module)?)?;
     Ok(())
 }

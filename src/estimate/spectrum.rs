@@ -1,0 +1,207 @@
+//! The power spectrum of a trace, and the total rate λ + μ that its corner gives.
+
+use std::f64::consts::TAU;
+
+use super::spectrum_welch::{LONGEST_SEGMENT, Periodogram, centre};
+use super::spectrum_whittle::{Lorentzian, REACH, Whittle, bands};
+use crate::error::{ensure, positive};
+use crate::mest::student_critical_value;
+use crate::{Result, Samples};
+
+const SHORTEST_SEGMENT: usize = 16;
+/// Errors need at least this many disjoint segments.
+const FEWEST_SEGMENTS: usize = 8;
+/// A segment of this many correlation times loses little of what the trace knows.
+const RESOLVED: f64 = 24.0;
+/// White noise gains this much log-likelihood from a Lorentzian less than once in a thousand.
+const CONVINCING: f64 = 9.0;
+
+/// An averaged periodogram, with a Lorentzian on a white floor fitted to it.
+#[derive(Clone, Debug)]
+pub struct Spectrum {
+    /// In cycles per unit of time, from the first bin up to Nyquist's frequency.
+    pub frequencies: Vec<f64>,
+    /// The one-sided power spectral density, in squared units of the samples per unit frequency.
+    pub psd: Vec<f64>,
+    /// The fit, as the window and the gaps let it be seen.
+    pub fitted_psd: Vec<f64>,
+    /// λ + μ; NaN if the spectrum shows no corner.
+    pub total_rate: f64,
+    /// Its sandwich standard error.
+    pub total_rate_se: f64,
+    /// How well that error is itself known; the interval allows for it.
+    pub degrees_of_freedom: f64,
+    /// The frequencies fitted: fewer than all if a filter or drift is in the way.
+    pub band: [f64; 2],
+    /// The number of samples in a segment.
+    pub segment: usize,
+    /// Whether the Lorentzian describes the spectrum.
+    pub status: &'static str,
+    /// The cause of a status other than `ok`, and what to try.
+    pub message: &'static str,
+}
+
+impl Spectrum {
+    /// The frequency at which the Lorentzian has fallen by half: `(λ + μ) / 2π`.
+    pub fn corner_frequency(&self) -> f64 {
+        self.total_rate / TAU
+    }
+
+    /// An interval for λ + μ with coverage `level`, symmetric in its logarithm.
+    pub fn total_rate_ci(&self, level: f64) -> Result<[f64; 2]> {
+        let critical = student_critical_value(level, self.degrees_of_freedom)?;
+        let factor = (critical * self.total_rate_se / self.total_rate).exp();
+        Ok([self.total_rate / factor, self.total_rate * factor])
+    }
+}
+
+/// Estimates the spectrum of samples taken `dt` apart, and λ + μ from it.
+///
+/// No levels and no law of the noise are assumed, so 0/1 readouts will do. NaN is a gap. Unless
+/// `segment` gives it, the length of a segment follows the corner.
+///
+/// ```
+/// // Dwells of 1 to 40 samples, seen as 0 and 1.
+/// let mut z: Vec<f64> = Vec::new();
+/// (0..2000usize).for_each(|k| z.extend(vec![(k % 2) as f64; 1 + k * k % 41]));
+/// let spectrum = hidden_telegraph::spectrum(&z, 1e-3, None)?;
+/// let area = spectrum.psd.iter().sum::<f64>() * spectrum.frequencies[0];
+/// assert!((area - 0.25).abs() < 0.03);
+/// # Ok::<(), hidden_telegraph::Error>(())
+/// ```
+pub fn spectrum(samples: &dyn Samples, dt: f64, segment: Option<usize>) -> Result<Spectrum> {
+    let (n, dt) = (samples.len(), positive("dt", dt)?);
+    let least = 2 * FEWEST_SEGMENTS * SHORTEST_SEGMENT;
+    ensure!(n >= least, Data, "a spectrum needs at least {least} samples, not {n}");
+    let centre = centre(samples)?;
+    if let Some(segment) = segment {
+        let longest = (n / FEWEST_SEGMENTS).min(LONGEST_SEGMENT);
+        ensure!(
+            (SHORTEST_SEGMENT..=longest).contains(&segment) && segment % 2 == 0,
+            Parameter,
+            "segment must be even and from {SHORTEST_SEGMENT} to {longest}, not {segment}"
+        );
+        return Ok(analyse(samples, centre, dt, segment, true)?.0);
+    }
+    // Many short segments give the best errors, so lengthen them only as the corner demands.
+    let within = |length: usize| 1 << length.clamp(SHORTEST_SEGMENT, LONGEST_SEGMENT).ilog2();
+    let (mut segment, longest) =
+        (within((n / 128).min(1 << 14)), within(n / (2 * FEWEST_SEGMENTS)));
+    let mut narrowing = false;
+    loop {
+        let (found, fit) = analyse(samples, centre, dt, segment, narrowing || segment == longest)?;
+        let wanted = if fit.evidence <= CONVINCING || narrowing && !fit.adequate {
+            longest
+        } else if !fit.adequate {
+            // A misfit is located best with many bins on both sides of the corner.
+            narrowing = true;
+            ((16.0 * RESOLVED / fit.rate()) as usize)
+                .max(8 * segment)
+                .min(longest / 2)
+                .max(2 * segment)
+        } else if fit.rate() * (segment as f64) < RESOLVED {
+            (2.0 * RESOLVED / fit.rate()) as usize
+        } else {
+            segment
+        };
+        if wanted == segment || segment == longest {
+            return Ok(found);
+        }
+        segment = within(wanted).min(longest);
+    }
+}
+
+/// The spectrum for one segment length, and its fit, to part of the band if `narrowing` allows.
+fn analyse(
+    samples: &dyn Samples,
+    centre: f64,
+    dt: f64,
+    segment: usize,
+    narrowing: bool,
+) -> Result<(Spectrum, Lorentzian)> {
+    let bands = bands(segment);
+    let periodogram = Periodogram::new(samples, centre, segment, &bands)?;
+    let enough = periodogram.groups.len() >= FEWEST_SEGMENTS;
+    ensure!(enough, Data, "the trace is nearly all gaps; pass the stretch that holds the samples");
+    let total: f64 = periodogram.power.iter().sum();
+    ensure!(
+        total.is_normal(),
+        Data,
+        "the power is {total:?}: rescale the samples, or check that they vary"
+    );
+
+    let mut whittle = Whittle::new(&periodogram, &bands, samples.len());
+    let mut fit = whittle.fit(1..segment / 2)?;
+    if narrowing && !fit.adequate {
+        fit = narrow(&mut whittle, segment)?.unwrap_or(fit);
+    }
+    let (status, message) = verdict(&fit, segment);
+    let rate = if matches!(status, "no_switching" | "too_fast") { f64::NAN } else { fit.rate() };
+    let spacing = 1.0 / (segment as f64 * dt);
+    let density = |power: &[f64]| power[1..].iter().map(|x| 2.0 * dt * x).collect();
+    let found = Spectrum {
+        frequencies: (1..=segment / 2).map(|k| k as f64 * spacing).collect(),
+        psd: density(&periodogram.power),
+        fitted_psd: density(&whittle.curve(&fit)?),
+        total_rate: rate / dt,
+        total_rate_se: fit.relative_error * rate / dt,
+        degrees_of_freedom: periodogram.groups.len() as f64 / REACH,
+        band: [fit.bins.start, fit.bins.end].map(|bin| bin as f64 * spacing),
+        segment,
+        status,
+        message,
+    };
+    Ok((found, fit))
+}
+
+/// The widest part of the spectrum that is a Lorentzian, with a plateau and a tail to prove it.
+/// A filter spoils the top of the spectrum and drift the bottom; the top goes first.
+fn narrow(whittle: &mut Whittle<'_>, segment: usize) -> Result<Option<Lorentzian>> {
+    for low in [1, 4, 8, 16, 32] {
+        let mut found = None;
+        let tops = (1..segment.ilog2()).map(|halvings| segment >> halvings);
+        for top in tops.take_while(|&top| top >= (16 * low).max(32)) {
+            let fit = whittle.fit(low..top)?;
+            let corner = fit.rate() * segment as f64 / TAU;
+            let tail = if found.is_some() || top == segment / 2 { 5.0 } else { 10.0 };
+            let proven = corner > 1.5 * low as f64 && top as f64 > tail * corner;
+            let usable = (fit.adequate && proven && fit.evidence > CONVINCING).then_some(fit);
+            // Where octaves had to go, one more goes for the misfit that is too small to see.
+            if found.is_some() || usable.is_some() && top == segment / 2 {
+                return Ok(usable.or(found));
+            }
+            found = usable;
+        }
+        if found.is_some() {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+fn verdict(fit: &Lorentzian, segment: usize) -> (&'static str, &'static str) {
+    let vague = !(fit.relative_error < 1.0);
+    if fit.evidence <= CONVINCING {
+        let why = "The spectrum does not fall with frequency: the signal is absent, too weak, or \
+                   faster than the sampling. Record for longer, or faster.";
+        ("no_switching", why)
+    } else if fit.rate() > 3.0 || vague && fit.rate() > 0.5 {
+        ("too_fast", "The corner lies above the frequencies sampled. Sample faster.")
+    } else if fit.rate() * (segment as f64) < 1.0 || vague {
+        let why = "The corner lies below the lowest frequency: there are too few switches, or the \
+                   trace drifts. Record for longer; if this is a running sum, take its differences.";
+        ("no_switching", why)
+    } else if !fit.adequate {
+        let why = "The spectrum is not one Lorentzian on a flat floor, so this is only an effective \
+                   rate. Look at the spectrum for drift, hum, a filter or a second fluctuator.";
+        ("not_two_state", why)
+    } else if fit.bins.start > 1 {
+        let why = "The lowest frequencies hold more power than this Lorentzian, and were left out. \
+                   If that is drift, the rate stands; if it is slower switching, record for longer.";
+        ("not_two_state", why)
+    } else if !fit.converged {
+        ("not_converged", "The fit stopped short of its maximum. Try another segment length.")
+    } else {
+        ("ok", "")
+    }
+}
