@@ -25,6 +25,11 @@ def huber(u, data):
     return x * np.clip(y - x @ u, -1.345, 1.345)[:, None]
 
 
+def hard_huber(u, data):
+    x, y = data
+    return x * np.clip(y - x @ u, -0.5, 0.5)[:, None]
+
+
 def logistic(u, data):
     x, y = data
     return x * ((y > 1) - expit(x @ u))[:, None]
@@ -112,7 +117,8 @@ def speed(rng, runs):
 
 def coverage(rng, runs):
     cases = [(d, psi, {}) for d in (student_var, regression) for psi in (least_squares, huber)]
-    cases += [(noisy_telegraph, least_squares, {"bandwidth": b}) for b in ("adaptive", "andrews")]
+    for hard in ((regression, hard_huber), (noisy_telegraph, least_squares)):
+        cases += [(*hard, {"bandwidth": rule}) for rule in ("adaptive", "andrews")]
     for design, psi, options in cases:
         covered = []
         for _ in range(runs):

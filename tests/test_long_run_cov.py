@@ -98,8 +98,8 @@ def test_adaptive_bandwidth_finds_a_slow_signal_under_noise():
     assert long_run_cov(x)[0, 0] < truth / 3
 
 
-def test_adaptive_bandwidth_is_andrews_for_an_autoregression():
-    x = lfilter([1], [1, -0.9], np.random.default_rng(3).normal(size=(5000, 2)), axis=0)
+def test_adaptive_bandwidth_is_andrews_for_a_mild_autoregression():
+    x = lfilter([1], [1, -0.5], np.random.default_rng(3).normal(size=(5000, 2)), axis=0)
     assert np.array_equal(long_run_cov(x, bandwidth="adaptive"), long_run_cov(x))
 
 

@@ -166,12 +166,18 @@ def test_an_exact_fit_has_no_error():
     assert result.se.max() < 1e-14
 
 
-def test_intervals_cover_under_autocorrelation():
+def clipped_hard(u, data):
+    x, y = data
+    return x * np.clip(y - x @ u, -0.5, 0.5)[:, None]
+
+
+@pytest.mark.parametrize("psi", [least_squares, clipped_hard])
+def test_intervals_cover_under_autocorrelation(psi):
     runs = 400
     samples = [regression(seed, 5000, 0.9) for seed in range(100, 100 + runs)]
 
     def coverage(**options):
-        ends = np.array([mest.solve(huber, data, TRUTH, **options).ci() for data in samples])
+        ends = np.array([mest.solve(psi, data, TRUTH, **options).ci() for data in samples])
         return np.mean((ends[..., 0] < TRUTH) & (ends[..., 1] > TRUTH))
 
     assert coverage() == pytest.approx(0.95, abs=3 * np.sqrt(0.05 * 0.95 / (3 * runs)))

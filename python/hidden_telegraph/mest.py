@@ -127,8 +127,9 @@ def long_run_cov(
         "quadratic_spectral", "bartlett" or "parzen". Lag j has weight k(j / bandwidth).
     bandwidth
         "andrews", "newey_west", "adaptive" or a number; 0 treats the rows as independent.
-        "adaptive" is "andrews", widened where block means show memory that lag 1 does not, as
-        when a slow signal lies under fast noise. Bartlett's kernel with L lags has L + 1.
+        Bartlett's kernel with L lags has L + 1. "adaptive" is the choice for intervals: it is
+        "andrews", widened for very persistent columns and for a slow signal under fast noise,
+        with an allowance for the scatter of so wide an estimate.
     prewhiten
         The order of a vector autoregression that is taken out first and put back last, or 0.
     standardize

@@ -7,6 +7,8 @@ use crate::{Error, Result, parallel};
 /// Block means count as correlated from this many standard errors.
 const SIGNIFICANT: f64 = 3.5;
 const FEWEST_BLOCKS: usize = 32;
+/// Past this lag-1 correlation, a small error in the prewhitening is a large one in the result.
+const PERSISTENT: f64 = 0.6;
 
 /// The lag at which a [`Kernel`]'s argument is one.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -14,8 +16,12 @@ pub enum Bandwidth {
     /// Andrews's (1991) rule, from a first-order autoregression of each column.
     #[default]
     Andrews,
-    /// Andrews's rule, also applied to means of 2, 4, 8, ... rows wherever those are clearly
-    /// correlated; the widest answer wins. Lag 1 alone misses a slow signal under fast noise.
+    /// Andrews's rule, widened where one autoregression is likely to miss memory: if means of 2,
+    /// 4, 8, ... rows are clearly correlated, as when a slow signal lies under fast noise, or if a
+    /// column is so persistent that prewhitening has to guess most of the answer.
+    ///
+    /// A widened estimate is noisier, and is raised by a few times `bandwidth / n` so that normal
+    /// 95% intervals keep their level.
     Adaptive,
     /// Newey and West's (1994) rule, from the first autocovariances of the sum of the columns.
     NeweyWest,
@@ -40,7 +46,7 @@ impl std::str::FromStr for Bandwidth {
 
 impl Bandwidth {
     /// The bandwidth for `columns`, which count as if multiplied by `units` and have lost
-    /// `prewhitened` rows.
+    /// `prewhitened` rows. [`Self::Adaptive`] is not widened here.
     pub(super) fn choose(
         self,
         kernel: Kernel,
@@ -53,7 +59,7 @@ impl Bandwidth {
         let chosen = match self {
             Self::Fixed(bandwidth) => bandwidth,
             Self::NeweyWest => newey_west(kernel, columns, units, prewhitened),
-            Self::Andrews => {
+            Self::Andrews | Self::Adaptive => {
                 let (mut curved, mut total) = (0.0, 0.0);
                 let fits = parallel::map(columns.iter(), work, |x| Ok(autoregression(x)))?;
                 for ((rho, variance), unit) in fits.into_iter().zip(units) {
@@ -65,17 +71,29 @@ impl Bandwidth {
                 }
                 optimal(kernel, (curved / total).sqrt(), n)
             }
-            Self::Adaptive => {
-                let andrews = Self::Andrews.choose(kernel, columns, units, prewhitened)?;
-                let coarse =
-                    parallel::map(columns.iter(), work, |x| Ok(widest_over_blocks(kernel, x)))?;
-                // With a window as wide as the series, a demeaned series sums to nothing.
-                coarse.iter().fold(andrews, |widest, own| widest.max(own.min(n as f64 / 4.0)))
-            }
         };
         // Columns that do not vary give 0/0.
         Ok(if chosen.is_finite() { chosen } else { 0.0 })
     }
+}
+
+/// The least bandwidth for standardised columns, judged before they are prewhitened: what they
+/// would need without it. Clipping an autoregression, as Huber's ψ does, lowers its lag-1
+/// correlation more than its later ones, by too little to detect and too much to ignore.
+pub(super) fn for_persistence(kernel: Kernel, columns: &[&[f64]]) -> f64 {
+    let n = columns[0].len();
+    let rho = columns.iter().map(|x| dot(x, &x[1..]) / n as f64).fold(0.0, f64::max);
+    let needed = optimal(kernel, curvature(kernel, rho), n);
+    if rho > PERSISTENT { needed.min(n as f64 / 50.0) } else { 0.0 }
+}
+
+/// The least bandwidth for the memory that block means of the columns show.
+pub(super) fn for_blocks(kernel: Kernel, columns: &[&[f64]]) -> Result<f64> {
+    let n = columns[0].len();
+    let each =
+        parallel::map(columns.iter(), n * columns.len(), |x| Ok(widest_over_blocks(kernel, x)))?;
+    // With a window as wide as the series, a demeaned series sums to nothing.
+    Ok(each.into_iter().fold(0.0, f64::max).min(n as f64 / 4.0))
 }
 
 /// The bandwidth of least mean squared error, given the spectrum's relative curvature at zero.

@@ -11,8 +11,6 @@ use crate::error::filled;
 use crate::parallel::{self, check_interrupt};
 use crate::{Error, Result};
 
-/// The quadratic-spectral window never ends; like R's sandwich, we end it at this weight.
-const NEGLIGIBLE: f64 = 1e-7;
 /// Up to this many lags, a direct sum beats the FFT.
 const FEW_LAGS: usize = 12;
 const JOBS: usize = 16;
@@ -58,27 +56,45 @@ impl Kernel {
         }
     }
 
+    /// The factor by which an estimate must grow for a normal 95% interval to keep its level, to
+    /// first order in `share`, the bandwidth over `n`. It makes up for demeaning, through `∫k`, and
+    /// for the estimate's own scatter, through `∫k²`.
+    pub(super) fn allowance(self, share: f64) -> f64 {
+        let (area, squared) = match self {
+            Self::Bartlett => (1.0, 2.0 / 3.0),
+            Self::Parzen => (0.75, 151.0 / 280.0),
+            Self::QuadraticSpectral => (1.25, 1.0),
+        };
+        1.0 + share * (area + squared * (1.96 * 1.96 + 1.0) / 2.0)
+    }
+
     /// The weights of lags 0, 1, ... that matter among `n` rows; lag 0 has half its weight, since
     /// the sum is added to its transpose.
-    fn one_sided(self, bandwidth: f64, n: usize) -> Result<Vec<f64>> {
+    fn one_sided(self, bandwidth: f64, negligible: f64, n: usize) -> Result<Vec<f64>> {
         let reach = match self {
-            Self::QuadraticSpectral => (3.0 / NEGLIGIBLE).sqrt() / (1.2 * PI) + 1.0,
+            Self::QuadraticSpectral => (3.0 / negligible).sqrt() / (1.2 * PI) + 1.0,
             _ => 1.0,
         };
         let mut weights = filled(0.5, ((reach * bandwidth) as usize).min(n - 1) + 1)?;
         for (lag, weight) in weights.iter_mut().enumerate().skip(1) {
             *weight = self.weight(lag as f64 / bandwidth);
         }
-        while weights.pop_if(|weight| weight.abs() <= NEGLIGIBLE).is_some() {}
+        while weights.pop_if(|weight| weight.abs() <= negligible).is_some() {}
         Ok(weights)
     }
 
     /// `Σ_s Σ_t k(|s − t| / bandwidth) x_s x_tᵀ`, in `n log n` time at any bandwidth.
     ///
     /// Each column is filtered with the weights, a block at a time, and multiplied by the others.
-    pub(super) fn sum(self, columns: &[&[f64]], bandwidth: f64) -> Result<DMatrix<f64>> {
+    /// The quadratic-spectral window never ends, so it is cut where its weights are `negligible`.
+    pub(super) fn sum(
+        self,
+        columns: &[&[f64]],
+        bandwidth: f64,
+        negligible: f64,
+    ) -> Result<DMatrix<f64>> {
         let (n, q) = (columns[0].len(), columns.len());
-        let weights = self.one_sided(bandwidth, n)?;
+        let weights = self.one_sided(bandwidth, negligible, n)?;
         let lags = weights.len() - 1;
         let size = (4 * lags).max(4096).min(n + lags).next_power_of_two();
         let mut planner = RealFftPlanner::<f64>::new();

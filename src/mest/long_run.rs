@@ -2,6 +2,7 @@
 
 use nalgebra::DMatrix;
 
+use super::bandwidth::{for_blocks, for_persistence};
 use super::linear::{columns, congruence, dot, scaled, semidefinite, sum_pairs};
 use super::prewhiten::prewhiten;
 use super::{Bandwidth, Kernel};
@@ -10,6 +11,10 @@ use crate::{Error, Result, parallel};
 
 /// The most columns, and the most columns times prewhitening lags.
 pub(super) const MAX_COLUMNS: usize = 1000;
+/// The weight at which R's sandwich cuts a window.
+const NEGLIGIBLE: f64 = 1e-7;
+/// A widened window is cut at this one, which takes a tenth of the lags.
+const FAINT: f64 = 1e-5;
 
 /// How to estimate a long-run covariance. The default is that of R's `sandwich::lrvar`, but for
 /// `standardize`.
@@ -91,14 +96,22 @@ pub fn long_run_cov(mut x: DMatrix<f64>, options: &LongRunOptions) -> Result<Lon
     let (n, q) = x.shape();
     options.check(n, q)?;
     let sizes = parallel::map(x.as_mut_slice().chunks_mut(n).enumerate(), n * q, standardize)?;
+    let (kernel, adaptive) = (options.kernel, options.bandwidth == Bandwidth::Adaptive);
+    let persistent = if adaptive { for_persistence(kernel, &columns(&x)) } else { 0.0 };
     let colour = prewhiten(&mut x, options.prewhiten)?;
     let white: Vec<&[f64]> = columns(&x).iter().map(|all| &all[options.prewhiten..]).collect();
 
     let largest = sizes.iter().copied().fold(0.0, f64::max);
     let unit = |size: &f64| if options.standardize { 1.0 } else { size / largest };
     let units: Vec<f64> = sizes.iter().map(unit).collect();
-    let bandwidth = options.bandwidth.choose(options.kernel, &white, &units, options.prewhiten)?;
-    let meat = semidefinite(options.kernel.sum(&white, bandwidth)? / n as f64);
+    let chosen = options.bandwidth.choose(kernel, &white, &units, options.prewhiten)?;
+    let least = if adaptive { for_blocks(kernel, &white)?.max(persistent) } else { 0.0 };
+    let (bandwidth, sum) = if least > chosen {
+        (least, kernel.sum(&white, least, FAINT)? * kernel.allowance(least / n as f64))
+    } else {
+        (chosen, kernel.sum(&white, chosen, NEGLIGIBLE)?)
+    };
+    let meat = semidefinite(sum / n as f64);
     let mut cov = scaled(&congruence(&colour, &meat), &sizes, &sizes);
     cov.fill_upper_triangle_with_lower_triangle();
     ensure!(

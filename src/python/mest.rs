@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::run;
-use crate::error::{ensure, filled};
+use crate::error::ensure;
 use crate::mest::equation::ROWS;
 use crate::mest::linear::sum;
 use crate::mest::{
@@ -50,7 +50,10 @@ impl Meat {
 
 fn to_matrix(array: ArrayView2<'_, f64>) -> Result<DMatrix<f64>> {
     let (n, q) = array.dim();
-    let mut values = filled(0.0, n * q)?;
+    // Having seen that it fits, take memory that the threads are the first to touch.
+    let fits = Vec::<f64>::new().try_reserve_exact(n * q).is_ok();
+    ensure!(fits, TooLarge, "there is not enough memory for {n} × {q} values");
+    let mut values = vec![0.0; n * q];
     parallel::map(values.chunks_mut(n.max(1)).enumerate(), n * q, |(j, out)| {
         let column = array.column(j);
         out.iter_mut().enumerate().for_each(|(t, out)| *out = column[t]);
