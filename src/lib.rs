@@ -14,6 +14,7 @@ mod simd;
 mod simulate;
 
 pub use error::{Error, Result};
+pub use estimate::correlated::Instrument;
 pub use estimate::{Spectrum, spectrum};
 pub use model::{Model, Noise, Sampling};
 pub use parallel::{with_interrupt, with_threads};

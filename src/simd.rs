@@ -81,6 +81,22 @@ macro_rules! dispatch {
 }
 pub(crate) use dispatch;
 
+/// `unrolled!(i < N, { ... })` is `for i in 0..N` written out, for a constant `N` up to 16. The
+/// compiler leaves a large loop rolled, and then every array that it indexes stays in memory.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:block) => {
+        const { assert!($count <= 16) };
+        unrolled!($index < $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident < $count:expr, $body:block, $($value:literal)*) => {{$(
+        if const { $value < $count } {
+            let $index: usize = const { if $value < $count { $value } else { 0 } };
+            $body
+        }
+    )*}};
+}
+pub(crate) use unrolled;
+
 /// Adding this to a number below 2^51 rounds it and leaves the integer in the lowest bits.
 pub(crate) const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
 

@@ -79,7 +79,11 @@ pub(crate) struct Simulator<'a> {
     until_jump: f64,
     state: u8,
     position: usize,
+    /// Correlated noise remembers, so it is drawn in order from one stream.
+    recorder: Option<Recorder<'a>>,
 }
+
+type Recorder<'a> = Box<dyn FnMut(&mut [f64]) + Send + 'a>;
 
 /// The independent stream with this number, within a seed's replication.
 fn stream(key: [u64; 2], number: u64) -> Stream {
@@ -94,7 +98,10 @@ impl<'a> Simulator<'a> {
         let state = u8::from(jumps.random::<f64>() < chain.occupancy[1]);
         let dwells = chain.rates.map(f64::recip);
         let until_jump = dwells[usize::from(state)] * jumps.sample::<f64, _>(Exp1);
-        Self { model, key, jumps, dwells, until_jump, state, position: 0 }
+        let recorder = model.instrument().map(|(instrument, signal)| {
+            Box::new(instrument.recorder(signal, stream(key, 1))) as Recorder<'a>
+        });
+        Self { model, key, jumps, dwells, until_jump, state, position: 0, recorder }
     }
 
     /// Draws the next samples. Every call but the last must take a multiple of [`NOISE_BLOCK`].
@@ -110,6 +117,9 @@ impl<'a> Simulator<'a> {
             let states =
                 states.as_deref_mut().map(|all| &mut all[block * NOISE_BLOCK..][..shares.len()]);
             self.walk(shares, states, jump_times.as_deref_mut())?;
+            if let Some(record) = &mut self.recorder {
+                record(shares);
+            }
         }
         let (model, key, work) = (self.model, self.key, 2 * values.len());
         parallel::map(values.chunks_mut(NOISE_BLOCK).enumerate(), work, |(block, shares)| {
@@ -188,6 +198,8 @@ fn observe(model: &Model, shares: &mut [f64], mut noise: Stream) {
                 *value = mix(levels, *value) + sd * noise.sample::<f64, _>(StandardNormal);
             }
         }
+        // The recorder has done it.
+        Noise::Correlated(_) => {}
         Noise::Counts => {
             let law = |mean| Poisson::new(mean).expect("a model's mean counts are in range");
             let pure = levels.map(law);

@@ -164,7 +164,7 @@ where
             }
         }
     }
-    for p in 0..P {
+    unrolled!(p < P, {
         for j in 0..N {
             let mut slope = nothing;
             for i in 0..N {
@@ -177,7 +177,7 @@ where
             }
             next.slopes[p][j] = slope;
         }
-    }
+    });
     next
 }
 
@@ -194,21 +194,21 @@ fn normalize<S: Simd, const N: usize, const P: usize>(now: &mut Carry<N, P, V<S>
     (now.mantissa, now.exponent) = (mantissa, now.exponent + exponent);
 
     let mut score = [inverse; P];
-    for p in 0..P {
+    unrolled!(p < P, {
         score[p] *= sum(&now.belief.slopes[p]);
         now.score[p] += score[p];
         for j in 0..N {
             let slope = &mut now.belief.slopes[p][j];
             *slope = slope.mul_sub(inverse, now.belief.weights[j] * score[p]);
         }
-    }
-    for p in 0..P {
+    });
+    unrolled!(p < P, {
         for q in 0..P {
             if q <= p {
                 now.information[p][q] = score[p].mul_add(score[q], now.information[p][q]);
             }
         }
-    }
+    });
     score
 }
 

@@ -8,6 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{ensure, positive};
+use crate::estimate::correlated::{Instrument, Signal};
 use crate::observation::chain::Chain;
 use crate::{Error, Result};
 pub(crate) use passes::Data;
@@ -53,6 +54,8 @@ pub enum Noise {
     Counts,
     /// Every sample is one of the two levels, and the wrong one with this probability in each state.
     Binary([f64; 2]),
+    /// A low-pass filter, correlated noise, or both, as the default fit found them.
+    Correlated(Box<Instrument>),
 }
 
 impl From<f64> for Noise {
@@ -153,6 +156,18 @@ impl Model {
                     "mean counts must lie between 1e-30 and 1e15, not {levels:?}"
                 );
             }
+            Noise::Correlated(ref instrument) => {
+                ensure!(
+                    instrument.is_valid(),
+                    Parameter,
+                    "the description of the noise is damaged"
+                );
+                ensure!(
+                    self.step() != 0.0,
+                    Parameter,
+                    "correlated noise needs two different levels"
+                );
+            }
             Noise::Binary(errors) => {
                 let valid = errors.iter().all(|&error| error > 0.0 && error < 1.0);
                 ensure!(
@@ -190,6 +205,7 @@ impl Model {
         match self.noise {
             Noise::Gaussian(sds) => sds,
             Noise::Counts => self.levels.map(f64::sqrt),
+            Noise::Correlated(ref fitted) => fitted.relative_sd().map(|sd| sd * self.step().abs()),
             Noise::Binary(errors) => errors.map(|p| self.step().abs() * (p * (1.0 - p)).sqrt()),
         }
     }
@@ -216,6 +232,12 @@ impl Model {
 
     pub(crate) fn step(&self) -> f64 {
         self.levels[1] - self.levels[0]
+    }
+
+    /// The instrument and the signal that it records, if the noise is correlated.
+    pub(crate) fn instrument(&self) -> Option<(&Instrument, Signal)> {
+        let Noise::Correlated(instrument) = &self.noise else { return None };
+        Some((instrument, Signal { rates: self.chain().rates, levels: self.levels }))
     }
 
     pub(crate) fn chain(&self) -> Chain {

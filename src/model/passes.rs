@@ -28,6 +28,16 @@ impl<'a> Data<'a> {
         self.columns.iter().copied().step_by(1 + usize::from(self.timed))
     }
 
+    /// The traces, for a pass that cannot use their times.
+    fn evenly(self) -> Result<&'a [&'a dyn Samples]> {
+        ensure!(
+            !self.timed,
+            Parameter,
+            "a model with correlated noise needs evenly spaced samples"
+        );
+        Ok(self.columns)
+    }
+
     pub fn len(self) -> usize {
         self.traces().map(Samples::len).sum()
     }
@@ -39,6 +49,9 @@ macro_rules! observe {
         let model: &Model = $model;
         model.check_likelihood()?;
         match (model.sampling, &model.noise) {
+            (_, Noise::Correlated(_)) => {
+                Err(crate::Error::Parameter("this needs a model with independent noise".into()))
+            }
             _ if $timed => {
                 let $seen = &Point::<$p, true>::new(model.chain(), model.emissions());
                 $pass
@@ -59,7 +72,8 @@ macro_rules! observe {
 }
 
 impl Model {
-    /// The log density of the samples, from a stationary start. NaN samples are gaps.
+    /// The log density of the samples, from a stationary start. NaN samples are gaps. With
+    /// [`Noise::Correlated`] it is the density of the block means.
     pub fn loglik(&self, z: &dyn Samples) -> Result<f64> {
         let unmoved = self.admit(z)?;
         Ok(self.totals::<0>(Data::even(&[z]))?.loglik + unmoved)
@@ -107,11 +121,17 @@ impl Model {
     }
 
     pub(crate) fn filter_into(&self, data: Data<'_>, cells: &mut [f64]) -> Result<()> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.filter(signal, data.evenly()?, cells);
+        }
         let sheet = Sheet { cells, width: 2, write: &copy };
         observe!(self, data.timed, 0, seen => filter::filter(seen, data.columns, sheet))
     }
 
     pub(crate) fn sensitivity_into(&self, data: Data<'_>, cells: &mut [f64]) -> Result<()> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.sensitivity(signal, self.dt, data.evenly()?, cells);
+        }
         let per_rate = self.rates.map(f64::recip);
         let write = &|rows: &[f64], cells: &mut [f64]| {
             for (row, cell) in rows.chunks_exact(Belief::<2, 2>::ROW).zip(cells.chunks_exact_mut(2))
@@ -126,11 +146,17 @@ impl Model {
     }
 
     pub(crate) fn smooth_into(&self, data: Data<'_>, cells: &mut [f64]) -> Result<()> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.smooth(signal, data.evenly()?, cells);
+        }
         let sheet = Sheet { cells, width: 2, write: &copy };
         observe!(self, data.timed, 0, seen => filter::smooth(seen, data.columns, sheet))
     }
 
     pub(crate) fn decode_into(&self, data: Data<'_>, cells: &mut [u8]) -> Result<()> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.decode(signal, data.evenly()?, cells);
+        }
         let write = &|states: &[f64], cells: &mut [u8]| {
             cells.iter_mut().zip(states).for_each(|(cell, &state)| *cell = u8::from(state > 0.5));
         };
@@ -145,6 +171,9 @@ impl Model {
 
     /// Likelihood, score and information in the first `P` parameters of the observation.
     pub(crate) fn totals<const P: usize>(&self, data: Data<'_>) -> Result<Totals<P>> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.totals(signal, data.evenly()?);
+        }
         Ok(self.advance(data, self.chain().stationary())?.0)
     }
 
@@ -163,6 +192,9 @@ impl Model {
         data: Data<'_>,
         longest: usize,
     ) -> Result<Vec<Totals<P>>> {
+        if let Some((instrument, signal)) = self.instrument() {
+            return instrument.batches(signal, data.evenly()?, longest);
+        }
         observe!(self, data.timed, P, seen => filter::batches(seen, data.columns, longest))
     }
 
@@ -171,7 +203,7 @@ impl Model {
     pub(crate) fn admit(&self, z: &dyn Samples) -> Result<f64> {
         ensure!(!z.is_empty(), Data, "the trace is empty");
         let counts = match self.noise {
-            Noise::Gaussian(_) => return Ok(0.0),
+            Noise::Gaussian(_) | Noise::Correlated(_) => return Ok(0.0),
             Noise::Counts => true,
             Noise::Binary(_) => false,
         };
@@ -196,7 +228,9 @@ impl Model {
 
     fn emissions(&self) -> [Emission; 2] {
         [0, 1].map(|j| match self.noise {
-            Noise::Gaussian(sds) => Emission::gaussian(self.levels[j], sds[j]),
+            Noise::Gaussian(_) | Noise::Correlated(_) => {
+                Emission::gaussian(self.levels[j], self.noise_sd()[j])
+            }
             Noise::Counts => Emission::poisson(self.levels[j]),
             Noise::Binary(errors) => {
                 Emission::readout(self.levels[j], self.levels[1 - j], errors[j])

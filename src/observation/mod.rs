@@ -5,6 +5,7 @@
 //! the two log-rates, then a location for each state, then a log-scale for each state.
 
 pub(crate) mod chain;
+pub(crate) mod correlated;
 pub(crate) mod emission;
 pub(crate) mod integrated;
 pub(crate) mod point;

@@ -84,6 +84,7 @@ impl PyModel {
             Noise::Gaussian(_) => "gaussian",
             Noise::Counts => "counts",
             Noise::Binary(_) => "binary",
+            Noise::Correlated(_) => "correlated",
         }
     }
 

@@ -1,0 +1,206 @@
+//! The fit behind a low-pass filter of unknown shape, or in correlated noise.
+//!
+//! Samples are averaged in [`blocks`], and each mean is regressed on its own past and the last three
+//! states. A [`survey`] chooses the block size, a [`climb`] fits the whole trace at that size, and
+//! the result is an [`Instrument`].
+
+mod blocks;
+mod climb;
+mod colour;
+mod edge;
+mod gaussian;
+mod instrument;
+mod residual;
+mod start;
+mod survey;
+#[cfg(test)]
+mod tests;
+
+pub use instrument::Instrument;
+
+use nalgebra::DVector;
+use serde::{Deserialize, Serialize};
+
+use crate::observation::chain::Chain;
+use crate::observation::correlated::{Correlated, PARAMETERS, Regression};
+use crate::samples::refuse_infinite;
+use crate::{Result, Samples};
+use climb::{Climbed, Effort, climb};
+use colour::Colour;
+use edge::Response;
+
+/// Evidence, in nats, that Gaussian noise does not reach by chance.
+const SIGNIFICANT: f64 = 12.0;
+
+/// What the caller knows beforehand.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Constraints {
+    /// Distinct, in either order. Without them, state 0 is the lower level.
+    pub levels: Option<[f64; 2]>,
+    pub equal_rates: bool,
+}
+
+/// Whether the rates mean anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Resolved,
+    /// Gaussian noise explains the trace as well.
+    NoSwitching,
+    /// Dwells are shorter than an edge, or than a sample.
+    TooFast,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CorrelatedFit {
+    pub verdict: Verdict,
+    pub converged: bool,
+    /// Per sample.
+    pub rates: [f64; 2],
+    /// Of the log-rates, with an allowance for the model's own error.
+    pub log_rates_cov: [[f64; 2]; 2],
+    pub levels: [f64; 2],
+    pub levels_se: [f64; 2],
+    /// Of one sample as recorded, at each level.
+    pub noise_sd: [f64; 2],
+    /// Of the block means, and so not comparable with a likelihood of single samples.
+    pub loglik: f64,
+    /// The log-likelihood ratio against Gaussian noise, on as much of the trace as it took to decide.
+    pub evidence: f64,
+    pub instrument: Instrument,
+}
+
+/// The hidden signal that an [`Instrument`] records.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Signal {
+    /// Per sample.
+    pub rates: [f64; 2],
+    pub levels: [f64; 2],
+}
+
+impl Signal {
+    fn step(&self) -> f64 {
+        self.levels[1] - self.levels[0]
+    }
+}
+
+/// A regression for the means of blocks of `size` samples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Blockwise {
+    size: usize,
+    regression: Regression,
+}
+
+impl Blockwise {
+    /// The same regression for a signal whose levels are zero and one.
+    fn relative_to(mut self, signal: Signal) -> Self {
+        self.regression.origin = (self.regression.origin - signal.levels[0]) / signal.step();
+        self.regression.unit /= signal.step();
+        self
+    }
+
+    /// For a regression that [`relative_to`](Self::relative_to) gave.
+    fn observation<const P: usize>(mut self, signal: Signal) -> Correlated<P> {
+        self.regression.origin = signal.levels[0] + self.regression.origin * signal.step();
+        self.regression.unit *= signal.step();
+        let chain = Chain::new(signal.rates.map(|rate| rate * self.size as f64));
+        Correlated::new(chain, self.regression)
+    }
+}
+
+/// Fits pooled traces, in which NaN is a gap. `None` if they are constant, or too short or too full
+/// of gaps for a regression.
+pub(crate) fn fit(
+    traces: &[&dyn Samples],
+    constraints: &Constraints,
+) -> Result<Option<CorrelatedFit>> {
+    let Some(survey) = survey::survey(traces, constraints)? else {
+        return refuse_infinite(traces).map(|()| None);
+    };
+    let switching = survey.evidence > SIGNIFICANT;
+    let rough = survey.coarse.fit;
+    let size = rough.model.size;
+    let best = match switching {
+        true => blocks::with(traces, size, |blocks| {
+            climb(blocks, (rough.chain, rough.model), constraints, Effort::Full)
+        })?,
+        false => rough,
+    };
+
+    let rates = best.rates_per_sample();
+    let fine = if survey.fine.fit.model.size == size { best.model } else { survey.fine.fit.model };
+    let low_pass = Response::of(&fine.regression).low_pass(fine.size);
+    let (levels, levels_se) =
+        constraints.levels.map_or_else(|| levels(&best), |given| (given, [0.0; 2]));
+    let signal = Signal { rates, levels };
+    let mut instrument = Instrument {
+        coarse: best.model.relative_to(signal),
+        fine: fine.relative_to(signal),
+        low_pass,
+        colour: Colour::default(),
+        relative_sd: [0.0; 2],
+    };
+    residual::measure(&mut instrument, signal, &survey::excerpt(traces, survey.length))?;
+
+    // Switches, both ways, in the time that it takes to see one.
+    let haste = (rates[0] + rates[1]) * (size as f64).max(low_pass.rise_time() / 2.0);
+    let allowance = model_error(haste).powi(2);
+    Ok(Some(CorrelatedFit {
+        verdict: match switching {
+            false => Verdict::NoSwitching,
+            true if haste > 1.2 => Verdict::TooFast,
+            true => Verdict::Resolved,
+        },
+        converged: best.converged,
+        rates,
+        log_rates_cov: [0, 1].map(|i| [0, 1].map(|j| best.cov[(i, j)] + allowance)),
+        levels,
+        levels_se,
+        noise_sd: instrument.relative_sd.map(|sd| sd * signal.step().abs()),
+        loglik: instrument.totals::<0>(signal, traces)?.loglik,
+        evidence: survey.evidence,
+        instrument,
+    }))
+}
+
+/// The sd of the relative bias that both rates share, over filters and noises with a known truth.
+fn model_error(haste: f64) -> f64 {
+    0.004 + 0.05 * haste + 0.15 * haste * haste
+}
+
+/// The levels, and their errors by the delta method.
+fn levels(fit: &Climbed) -> ([f64; 2], [f64; 2]) {
+    const NUDGE: f64 = 1e-7;
+    /// The model's own error, as a share of the step.
+    const ALLOWANCE: f64 = 0.01;
+    let at = |nudged: Option<usize>| {
+        let mut parameters = fit.model.regression.parameters(&fit.chain);
+        nudged.into_iter().for_each(|p| parameters[p] += NUDGE);
+        let (chain, regression) = fit.model.regression.with(&parameters);
+        edge::levels(&regression, chain.occupancy[1])
+    };
+    let levels = at(None);
+    let step = (levels[1] - levels[0]).abs();
+    let errors = [0, 1].map(|j| {
+        let slopes =
+            DVector::from_fn(PARAMETERS, |p, _| (at(Some(p))[j] - levels[j]) / step / NUDGE);
+        step * (slopes.dot(&(&fit.cov * &slopes)) + ALLOWANCE * ALLOWANCE).sqrt()
+    });
+    (levels, errors)
+}
+
+impl CorrelatedFit {
+    /// What was found and done, in plain words.
+    pub fn sentence(&self) -> String {
+        let (rise, size) = (self.instrument.rise_time(), self.instrument.block_size());
+        let correlation = self.instrument.noise_correlation();
+        let noise = format!("the noise of neighbouring samples has correlation {correlation:.2}");
+        let edges = match rise < 1.0 {
+            true => "Edges are sharp".to_owned(),
+            false => format!("Edges rise in about {rise:.0} samples, as behind a low-pass filter"),
+        };
+        let what = if size == 1 { "sample".to_owned() } else { format!("mean of {size} samples") };
+        format!(
+            "{edges}, and {noise}. Each {what} was modelled from those before it and the recent states."
+        )
+    }
+}

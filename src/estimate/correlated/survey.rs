@@ -1,0 +1,134 @@
+//! The choice of the block size.
+//!
+//! Each size is scored by its *evidence*: how far the switching model's log-likelihood exceeds the
+//! Gaussian rival's on the same blocks. Blocks that are too long blur dwells, and blocks that are
+//! too short leave more of an edge than three states can describe. Both lose evidence.
+
+use super::climb::{Climbed, Effort, climb};
+use super::edge::Response;
+use super::start::{Moments, guess};
+use super::{Blockwise, Constraints, SIGNIFICANT, blocks, gaussian};
+use crate::samples::Stretch;
+use crate::{Result, Samples};
+
+/// Samples in the first excerpt, and the most blocks that are fitted without good reason.
+const PILOT: usize = 1 << 16;
+/// The fewest blocks that are fitted, and the fewest if they are single samples.
+const FEWEST_BLOCKS: usize = 100;
+const FEWEST_SAMPLES: usize = 40;
+/// Sizes whose evidence is within this share of the best are as good.
+const NEAR: f64 = 0.03;
+/// Up to this total rate per block, dwells that hide within a block do no harm.
+const UNHURRIED: f64 = 0.2;
+
+/// The fit of an excerpt at one block size.
+#[derive(Clone)]
+pub(super) struct Trial {
+    pub fit: Climbed,
+    pub evidence: f64,
+}
+
+pub(super) struct Survey {
+    /// The longest of the best blocks: the edge's shape matters least there, so it gives the rates.
+    pub coarse: Trial,
+    /// The shortest of the best blocks, which places jumps most finely.
+    pub fine: Trial,
+    /// The greatest evidence at any size.
+    pub evidence: f64,
+    /// How many of the first samples were looked at.
+    pub length: usize,
+}
+
+/// Looks at ever longer excerpts until one shows plenty of switching. `None` if nothing can be fitted.
+pub(super) fn survey(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Option<Survey>> {
+    let total = blocks::count(traces, 1);
+    let (mut best, mut length) = (None::<Survey>, total.min(PILOT));
+    loop {
+        let trials = ladder(&blocks::borrowed(&excerpt(traces, length)), constraints)?;
+        if let Some(found) = choose(&trials, length) {
+            let fit = &found.coarse.fit;
+            let switches = fit.chain.switches() * (length / fit.model.size) as f64;
+            if found.evidence > 5.0 * SIGNIFICANT && switches > 50.0 {
+                return Ok(Some(found));
+            }
+            best = best.filter(|best| best.evidence > found.evidence).or(Some(found));
+        }
+        if length == total {
+            return Ok(best);
+        }
+        length = total.min(length.saturating_mul(16));
+    }
+}
+
+/// The first `length` samples of the traces laid end to end.
+pub(super) fn excerpt<'a>(traces: &[&'a dyn Samples], mut length: usize) -> Vec<Stretch<'a>> {
+    let take = |&of: &&'a dyn Samples| {
+        let len = of.len().min(length);
+        length -= len;
+        (len > 0).then_some(Stretch { of, start: 0, len })
+    };
+    traces.iter().filter_map(take).collect()
+}
+
+/// Trials from the longest blocks down, for as long as shorter ones may do better.
+fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Trial>> {
+    let length = blocks::count(traces, 1);
+    // Longer blocks are averaged from these, so that a long trace is read once.
+    let base = length.div_ceil(PILOT).next_power_of_two();
+    let kept = blocks::collect(traces, base)?;
+    let doubling = (3..=(length / FEWEST_BLOCKS).max(1).ilog2()).rev().map(|power| 1 << power);
+
+    let mut trials: Vec<Trial> = Vec::new();
+    for size in doubling.chain([6, 4, 3, 2, 1]) {
+        let (last, earlier) = match trials.split_last() {
+            Some((last, earlier)) => (last.evidence, greatest_evidence(earlier)),
+            None => (0.0, 0.0),
+        };
+        let rising = last > SIGNIFICANT && last > (1.0 + NEAR) * earlier;
+        let fallen = earlier > 2.0 * SIGNIFICANT && last < (1.0 - 2.0 * NEAR) * earlier;
+        let costly = size < base && !rising || length / size > blocks::MOST_KEPT;
+        if costly || size < 4 && fallen {
+            break;
+        }
+        let means = match size % base {
+            0 => blocks::collect(&blocks::borrowed(&kept), size / base)?,
+            _ => blocks::collect(traces, size)?,
+        };
+        let effort = Effort::Rough((0.1 * NEAR * last).max(1.0));
+        trials.extend(trial(&means, size, constraints, effort)?);
+    }
+    Ok(trials)
+}
+
+fn trial(
+    means: &[Vec<f64>],
+    size: usize,
+    constraints: &Constraints,
+    effort: Effort,
+) -> Result<Option<Trial>> {
+    let Some(moments) = Moments::of(means) else { return Ok(None) };
+    let (rival, rows) = gaussian::rival(means, &moments);
+    if rows < if size == 1 { FEWEST_SAMPLES } else { FEWEST_BLOCKS } {
+        return Ok(None);
+    }
+    let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());
+    let (chain, regression) = guess(means, &moments, sign);
+    let start = (chain, Blockwise { size, regression });
+    let fit = climb(&blocks::borrowed(means), start, &Constraints::default(), effort)?;
+    let most = if Response::of(&fit.model.regression).rises() { f64::INFINITY } else { 0.0 };
+    Ok(Some(Trial { evidence: (fit.loglik - rival).min(most), fit }))
+}
+
+fn greatest_evidence(trials: &[Trial]) -> f64 {
+    trials.iter().map(|trial| trial.evidence).fold(f64::NEG_INFINITY, f64::max)
+}
+
+fn choose(trials: &[Trial], length: usize) -> Option<Survey> {
+    let evidence = greatest_evidence(trials);
+    // The root allows for chance.
+    let enough = evidence - NEAR * evidence.abs() - 0.5 * evidence.abs().sqrt();
+    let mut good = trials.iter().filter(|trial| trial.evidence >= enough);
+    let fine = good.clone().next_back()?;
+    let coarse = good.find(|trial| trial.fit.chain.total() < UNHURRIED).unwrap_or(fine);
+    Some(Survey { coarse: coarse.clone(), fine: fine.clone(), evidence, length })
+}
