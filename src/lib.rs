@@ -15,6 +15,7 @@ mod simulate;
 
 pub use error::{Error, Result};
 pub use estimate::correlated::Instrument;
+pub use estimate::{Clock, Fit, FitOptions, NoiseKind, Quantity, Status, fit, fit_each};
 pub use estimate::{Spectrum, spectrum};
 pub use model::{Model, Noise, Sampling};
 pub use parallel::{with_interrupt, with_threads};

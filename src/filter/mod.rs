@@ -47,6 +47,16 @@ pub(crate) struct Totals<const P: usize> {
 impl<const P: usize> Totals<P> {
     pub const ZERO: Self = Self { loglik: 0.0, score: [0.0; P], information: [[0.0; P]; P] };
 
+    /// The same totals among more parameters, which get zeros.
+    pub fn widened<const Q: usize>(&self) -> Totals<Q> {
+        let mut wide = Totals { loglik: self.loglik, ..Totals::ZERO };
+        wide.score[..P].copy_from_slice(&self.score);
+        for p in 0..P {
+            wide.information[p][..P].copy_from_slice(&self.information[p]);
+        }
+        wide
+    }
+
     pub fn plus(mut self, other: &Self) -> Self {
         self.loglik += other.loglik;
         for p in 0..P {

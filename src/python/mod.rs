@@ -1,6 +1,8 @@
 //! Thin bindings: `hidden_telegraph._core`. Arguments are tidied in Python, numbers made in Rust.
 
 mod arrays;
+mod fingerprint;
+mod fit;
 mod mest;
 mod model;
 mod pickle;
@@ -57,6 +59,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     mest::register(module)?;
+    fit::register(module)?;
     module.add_class::<model::PyModel>()?;
     module.add_function(wrap_pyfunction!(spectrum::spectrum, module)?)?;
     Ok(())

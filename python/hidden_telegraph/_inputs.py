@@ -1,0 +1,107 @@
+"""The ways to give `fit` its samples and their times, reduced to a list of `Trace`s."""
+
+from __future__ import annotations
+
+import dataclasses
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Floats, as_samples
+from ._errors import DataError
+from ._timebase import time_base
+from ._trace import Trace
+
+Timing: TypeAlias = float | list[Floats]
+
+
+def is_pool(z: object) -> bool:
+    """Whether `z` is a list of traces rather than a list of samples."""
+    return isinstance(z, list | tuple) and len(z) > 0 and _is_sized(z[0])
+
+
+def _is_sized(item: object) -> bool:
+    return hasattr(item, "__len__") and getattr(item, "ndim", 1) > 0 and not isinstance(item, str)
+
+
+def as_traces(
+    z: Any, dt: Any, times: Any, convert: Callable[[Any], NDArray[Any]] = as_samples
+) -> list[Trace]:
+    """One trace, or each of a pool."""
+    if not is_pool(z):
+        return [as_trace(z, dt, times, convert)]
+    if times is not None and not is_pool(times):
+        times = [times] * len(z)
+    if times is not None and len(times) != len(z):
+        raise ValueError(f"there are {len(z)} traces but {len(times)} sets of times")
+    return [as_trace(one, dt, times and times[k], convert) for k, one in enumerate(z)]
+
+
+def as_trace(
+    z: Any, dt: Any, times: Any = None, convert: Callable[[Any], NDArray[Any]] = as_samples
+) -> Trace:
+    """Samples with a time base: from `dt` or `times` if given, or else the one they carry."""
+    if dt is not None and times is not None:
+        raise ValueError("give `dt` or `times`, not both")
+    trace = z if isinstance(z, Trace) else Trace(z)
+    values = convert(trace.values)
+    if dt is not None:
+        dt, unit = as_interval(dt)
+        if trace is not z:
+            return Trace(values, dt, time_unit=unit)
+        kept = trace.time_unit if dt == trace.dt else None
+        return dataclasses.replace(trace, values=values, dt=dt, times=None, time_unit=unit or kept)
+    if times is None and (trace.dt is not None or trace.times is not None):
+        return dataclasses.replace(trace, values=values)
+    stamps = time_index(z) if times is None else times
+    if stamps is None:
+        raise ValueError("the sampling interval is not known: give `dt`, or `times=`")
+    if len(stamps) != len(values):
+        raise DataError(f"the trace has {len(values)} samples but {len(stamps)} timestamps")
+    return dataclasses.replace(trace, values=values, **time_base(stamps)._asdict())
+
+
+def as_interval(value: Any, name: str = "dt") -> tuple[float, str | None]:
+    """A positive length of time, and its unit if it has one."""
+    unit = None
+    if isinstance(value, np.timedelta64):
+        value, unit = value / np.timedelta64(1, "s"), "s"
+    elif hasattr(value, "total_seconds"):
+        value, unit = value / type(value)(seconds=1), "s"
+    if _is_sized(value):
+        raise ValueError(f"{name} must be one number; pass timestamps as `times=`")
+    try:
+        length = float(value)
+    except (TypeError, ValueError, OverflowError):
+        length = np.nan
+    if not 0 < length < np.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value!r}")
+    return length, unit
+
+
+def time_index(z: Any) -> Any:
+    """A pandas object's index, if it holds dates, durations or floats and not mere labels."""
+    pandas = sys.modules.get("pandas")
+    if pandas is None or not isinstance(z, pandas.Series | pandas.DataFrame):
+        return None
+    timed = isinstance(z.index, pandas.PeriodIndex) or z.index.dtype.kind in "mMf"
+    return z.index if timed else None
+
+
+def timing(traces: Sequence[Trace]) -> Timing:
+    """The interval that all traces share, or else the times of each."""
+    first = traces[0].dt
+    if first and all(t.dt and abs(t.dt - first) <= 1e-6 * first for t in traces):
+        return first
+    if len({trace.time_unit for trace in traces} - {None}) > 1:
+        raise DataError("the pooled traces have different units of time")
+    return [_times(trace) for trace in traces]
+
+
+def _times(trace: Trace) -> Floats:
+    if trace.times is None:
+        return np.arange(len(trace), dtype=np.float64) * as_interval(trace.dt)[0]
+    return np.ascontiguousarray(trace.times, dtype=np.float64)
