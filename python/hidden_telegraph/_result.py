@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,16 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Floats, as_samples, as_threads, frozen
 from ._errors import DataError
+from ._events import events
 from ._inputs import is_pool, timing
 from ._model import Model
+from ._summary import Summary, summary
 from ._trace import Trace
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _PAIRS = "rates", "dwell_times", "occupancy", "levels", "noise_sd"
 _NUMBERS = "step", "snr", "corner_frequency", "switches"
@@ -196,6 +203,34 @@ class FitResult:
         samples = np.empty(sum(map(len, traces)))
         self._core.cleaned(_for_core(traces), samples)
         return self._split(samples, traces)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The status and every estimate with its interval, as text; a table in a notebook."""
+        return summary(self, level)
+
+    def events(self, z: Any = None) -> pd.DataFrame:
+        """A row for each decoded dwell, in the input's own time base.
+
+        The columns are `start`, `duration`, `state`, `censored` (an end of the trace or a gap cut
+        the dwell short), `first_sample` and `samples`; pooled traces add `trace`. Decoding misses
+        the shortest dwells, so take the rates from `rates` and not from these durations.
+        """
+        return events(self, z)
+
+    def plot(self, panel: str | None = None, ax: Axes | None = None, *, z: Any = None) -> Figure:
+        """One figure of the data against the fit, or one of its panels, on `ax` if that is given.
+
+        The panels are "trace", "detail", "histogram", "dwells", "spectrum" and "lag".
+        """
+        from ._plot import plot
+
+        return plot(self, panel, ax, z)
+
+    def _repr_html_(self) -> str:
+        return self.summary().html
+
+    def __str__(self) -> str:
+        return str(self.summary())
 
     def _table(self, name: str, level: float = 0.95) -> Floats:
         return frozen(np.array(self._core.quantity(name, level)))

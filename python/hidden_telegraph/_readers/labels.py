@@ -75,11 +75,11 @@ def is_setting(key: str) -> bool:
     return any(k.fullmatch(name) for k in (_INTERVAL_KEY, _RATE_KEY, _TIME_UNIT_KEY, _UNIT_KEY))
 
 
-def quantity(text: str) -> tuple[float, str | None]:
+def quantity(text: str, name: str = "dt") -> tuple[float, str | None]:
     """Parts "0.1 ms" into a positive number and its unit."""
     match = _QUANTITY.fullmatch(text.strip())
     if not match or not 0 < float(match[1]) < math.inf:
-        raise ValueError(f"dt must be a positive number, with or without a unit, not {text!r}")
+        raise ValueError(f"{name} must be a positive number, with or without a unit, not {text!r}")
     return float(match[1]), match[2]
 
 
