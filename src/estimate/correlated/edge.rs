@@ -15,7 +15,7 @@ pub(super) struct Response {
     /// The share of the step that each block has reached, from the block that holds the jump.
     shares: Vec<f64>,
     /// In the regression's unit.
-    step: f64,
+    pub step: f64,
 }
 
 impl Response {

@@ -17,8 +17,8 @@ const COLUMNS: usize = EDGES.len() + 1;
 const ROWS_AT_ONCE: usize = 256;
 
 /// The greatest log-likelihood, and the number of samples that it covers: those that the switching
-/// model sees, which have all of its lags.
-pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments) -> (f64, usize) {
+/// model sees, which have all of its lags. The error's sd is at least `least_sd`.
+pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments, least_sd: f64) -> (f64, usize) {
     let mut gram = DMatrix::zeros(COLUMNS, COLUMNS);
     let mut tile = DMatrix::zeros(COLUMNS, ROWS_AT_ONCE);
     let mut add = |tile: &DMatrix<f64>| gram.gemm(1.0, tile, &tile.transpose(), 1.0);
@@ -52,6 +52,7 @@ pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments) -> (f64, usize) {
     let cross = gram.column(last).rows(0, last).into_owned();
     let solution = newton::step(&gram.view((0, 0), (last, last)).into_owned(), &cross);
     let explained = solution.map_or(0.0, |solution| solution.dot(&cross));
-    let variance = ((gram[(last, last)] - explained) / rows as f64).max(1e-14);
-    (-(rows as f64) * (0.5 + LN_ROOT_TAU + moments.sd.ln() + 0.5 * variance.ln()), rows)
+    let found = ((gram[(last, last)] - explained) / rows as f64).max(0.0).sqrt() * moments.sd;
+    let sd = found.max(least_sd);
+    (-(rows as f64) * (0.5 * (found / sd).powi(2) + LN_ROOT_TAU + sd.ln()), rows)
 }

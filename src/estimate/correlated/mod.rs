@@ -25,7 +25,7 @@ use crate::observation::chain::Chain;
 use crate::observation::correlated::{Correlated, PARAMETERS, Regression};
 use crate::samples::refuse_infinite;
 use crate::{Result, Samples};
-use climb::{Climbed, Effort, climb};
+use climb::Climbed;
 use colour::Colour;
 use edge::Response;
 
@@ -48,6 +48,8 @@ pub(crate) enum Verdict {
     NoSwitching,
     /// Dwells are shorter than an edge, or than a sample.
     TooFast,
+    /// The trace is not Gaussian noise, but what sets it apart is no switching between two levels.
+    NotTwoLevels,
 }
 
 #[derive(Clone, Debug)]
@@ -120,9 +122,7 @@ pub(crate) fn fit(
     let rough = survey.coarse.fit;
     let size = rough.model.size;
     let best = match switching {
-        true => blocks::with(traces, size, |blocks| {
-            climb(blocks, (rough.chain, rough.model), constraints, Effort::Full)
-        })?,
+        true => blocks::with(traces, size, |blocks| climb::finish(blocks, &rough, constraints))?,
         false => rough,
     };
 
@@ -141,15 +141,9 @@ pub(crate) fn fit(
     };
     residual::measure(&mut instrument, signal, &survey::excerpt(traces, survey.length))?;
 
-    // Switches, both ways, in the time that it takes to see one.
-    let haste = (rates[0] + rates[1]) * (size as f64).max(low_pass.rise_time() / 2.0);
-    let allowance = model_error(haste).powi(2);
+    let allowance = model_error(best.haste()).powi(2);
     Ok(Some(CorrelatedFit {
-        verdict: match switching {
-            false => Verdict::NoSwitching,
-            true if haste > 1.2 => Verdict::TooFast,
-            true => Verdict::Resolved,
-        },
+        verdict: if switching { best.verdict() } else { Verdict::NoSwitching },
         converged: best.converged,
         rates,
         log_rates_cov: [0, 1].map(|i| [0, 1].map(|j| best.cov[(i, j)] + allowance)),
@@ -164,7 +158,7 @@ pub(crate) fn fit(
 
 /// The sd of the relative bias that both rates share, over filters and noises with a known truth.
 fn model_error(haste: f64) -> f64 {
-    0.004 + 0.05 * haste + 0.15 * haste * haste
+    0.004 + 0.03 * haste + 0.12 * haste * haste
 }
 
 /// The levels, and their errors by the delta method.

@@ -91,10 +91,25 @@ pub(super) fn guess(blocks: &[Vec<f64>], moments: &Moments, sign: f64) -> (Chain
         unit,
         intercept: -high * (1.0 - memory),
         weights: [0.3 - 0.1 * memory, 0.7 - 0.6 * memory, -0.3 * memory],
-        log_sds: [sd.ln(), 0.0, jump, jump / 3.0],
+        log_sds: [sd.ln(), tilt(blocks, origin - high * unit, unit), jump, jump / 3.0],
         feedback: [memory, 0.0, 0.0, 0.0],
     };
     (Chain::new([total * high, total * (1.0 - high)]), regression)
+}
+
+/// Half the log of the ratio of the levels' noises, judged by the samples that lie outside the
+/// levels. Zero unless they clearly differ.
+fn tilt(traces: &[Vec<f64>], level: f64, step: f64) -> f64 {
+    let (mut counts, mut sums) = ([0.0; 2], [0.0; 2]);
+    for x in traces.iter().flatten().map(|z| (z - level) / step) {
+        for (j, beyond) in [-x, x - 1.0].into_iter().enumerate() {
+            counts[j] += f64::from(beyond > 0.0);
+            sums[j] += beyond.max(0.0);
+        }
+    }
+    let tilt = 0.5 * (sums[1] / counts[1] * counts[0] / sums[0]).ln();
+    let chance = 1.5 / counts[0].min(counts[1]).sqrt();
+    if tilt.abs() > chance.max(0.12) { tilt } else { 0.0 }
 }
 
 /// How often the traces go nearly all the way from one level to the other.

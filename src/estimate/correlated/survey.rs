@@ -4,10 +4,10 @@
 //! Gaussian rival's on the same blocks. Blocks that are too long blur dwells, and blocks that are
 //! too short leave more of an edge than three states can describe. Both lose evidence.
 
-use super::climb::{Climbed, Effort, climb};
+use super::climb::{self, Climbed, QUIETEST};
 use super::edge::Response;
 use super::start::{Moments, guess};
-use super::{Blockwise, Constraints, SIGNIFICANT, blocks, gaussian};
+use super::{Blockwise, Constraints, SIGNIFICANT, Verdict, blocks, gaussian};
 use crate::samples::Stretch;
 use crate::{Result, Samples};
 
@@ -19,7 +19,7 @@ const FEWEST_SAMPLES: usize = 40;
 /// Sizes whose evidence is within this share of the best are as good.
 const NEAR: f64 = 0.03;
 /// Up to this total rate per block, dwells that hide within a block do no harm.
-const UNHURRIED: f64 = 0.2;
+const UNHURRIED: f64 = 0.4;
 
 /// The fit of an excerpt at one block size.
 #[derive(Clone)]
@@ -94,8 +94,8 @@ fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Tria
             0 => blocks::collect(&blocks::borrowed(&kept), size / base)?,
             _ => blocks::collect(traces, size)?,
         };
-        let effort = Effort::Rough((0.1 * NEAR * last).max(1.0));
-        trials.extend(trial(&means, size, constraints, effort)?);
+        let nats = (0.1 * NEAR * last).max(1.0);
+        trials.extend(trial(&means, size, constraints, nats)?);
     }
     Ok(trials)
 }
@@ -104,17 +104,16 @@ fn trial(
     means: &[Vec<f64>],
     size: usize,
     constraints: &Constraints,
-    effort: Effort,
+    nats: f64,
 ) -> Result<Option<Trial>> {
     let Some(moments) = Moments::of(means) else { return Ok(None) };
-    let (rival, rows) = gaussian::rival(means, &moments);
+    let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());
+    let (chain, regression) = guess(means, &moments, sign);
+    let (rival, rows) = gaussian::rival(means, &moments, QUIETEST * regression.unit.abs());
     if rows < if size == 1 { FEWEST_SAMPLES } else { FEWEST_BLOCKS } {
         return Ok(None);
     }
-    let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());
-    let (chain, regression) = guess(means, &moments, sign);
-    let start = (chain, Blockwise { size, regression });
-    let fit = climb(&blocks::borrowed(means), start, &Constraints::default(), effort)?;
+    let fit = climb::rough(&blocks::borrowed(means), chain, Blockwise { size, regression }, nats)?;
     let most = if Response::of(&fit.model.regression).rises() { f64::INFINITY } else { 0.0 };
     Ok(Some(Trial { evidence: (fit.loglik - rival).min(most), fit }))
 }
@@ -124,6 +123,11 @@ fn greatest_evidence(trials: &[Trial]) -> f64 {
 }
 
 fn choose(trials: &[Trial], length: usize) -> Option<Survey> {
+    // Noise that is not Gaussian gives evidence too, and may give more than the switching does.
+    let sound =
+        |trial: &&Trial| trial.evidence > SIGNIFICANT && trial.fit.verdict() == Verdict::Resolved;
+    let sound: Vec<Trial> = trials.iter().filter(sound).cloned().collect();
+    let trials = if sound.is_empty() { trials } else { &sound };
     let evidence = greatest_evidence(trials);
     // The root allows for chance.
     let enough = evidence - NEAR * evidence.abs() - 0.5 * evidence.abs().sqrt();
