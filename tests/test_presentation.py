@@ -126,9 +126,9 @@ def test_the_model_curves_lie_on_the_data(result):
     assert ax.get_xlabel() == "signal (nA)"
 
     ax = panel(result, "dwells")
-    for patch, name in zip(ax.patches, ("low", "high"), strict=True):
-        heights, edges, _ = patch.get_data()
-        law = np.interp(np.sqrt(edges[1:] * edges[:-1]), *line(ax, name))
+    for points, name in zip(ax.containers, ("low", "high"), strict=True):
+        centres, heights = np.array(points[0].get_data(), float)
+        law = np.interp(centres, *line(ax, f"_law, {name}"))
         assert np.abs(law - heights).sum() < 0.15 * heights.sum()
 
     ax = panel(result, "spectrum")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import os
 from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
@@ -68,7 +69,7 @@ def batch_page(
 
 def _page(content: str, traces: Sequence[Trace]) -> str:
     others = f" and {len(traces) - 1:,} more" if len(traces) > 1 else ""
-    title = escape(f"Switching rates of {traces[0].name}{others}")
+    title = escape(f"Switching rates of {os.path.basename(traces[0].name or '')}{others}")
     inputs = [[escape(trace.name or ""), escape(trace.source or "")] for trace in traces]
     return f"""<!doctype html>
 <html lang="en">

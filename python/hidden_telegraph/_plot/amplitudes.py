@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
 from .._arrays import Floats
-from .scene import DATA, MODEL, STATE_COLOURS, WHOLE_NUMBERS, Scene, legend
+from .scene import DATA, MODEL, STATE_COLOURS, Scene, legend
 
 _SHARES = (np.arange(64) + 0.5) / 64
 
@@ -17,22 +17,29 @@ _SHARES = (np.arange(64) + 0.5) / 64
 def histogram(ax: Axes, scene: Scene) -> None:
     """The samples' density against the model's, and each state's part of that."""
     result, values = scene.result, scene.pairs[0][np.isfinite(scene.pairs[0])]
-    edges = _edges(scene, int(np.clip(math.sqrt(len(values)), 20, 120)))
+    edges = bin_edges(scene, int(np.clip(math.sqrt(len(values)), 20, 120)))
     counts = np.histogram(values, len(edges) - 1, (edges[0], edges[-1]))[0]
     density = counts / (len(values) * (edges[1] - edges[0])) * scene.scale
     ax.stairs(density, edges / scene.scale, fill=True, color=DATA, alpha=0.6, lw=0)
     top = density.max()
     if result.model is not None:
-        whole = result.noise in WHOLE_NUMBERS
-        first, last = math.ceil(edges[0]), math.floor(edges[-1])
-        at = np.unique(np.linspace(first, last, 400).round()) if whole else None
-        at = np.linspace(edges[0], edges[-1], 400) if at is None else at
-        parts = _model_density(scene, at) * scene.scale
-        marker = "o" if len(at) < 30 else None
+        at, parts = _model_density(scene, edges)
+        parts *= scene.scale
+        marker = "o" if len(at) < 40 else None
+        solid, dashed = ("", "") if len(at) == 2 else ("-", "--")
         for part, name, colour in zip(parts, scene.names, STATE_COLOURS, strict=False):
-            ax.plot(at / scene.scale, part, color=colour, lw=1.3, marker=marker, ms=3, label=name)
+            ax.plot(
+                at / scene.scale,
+                part,
+                color=colour,
+                ls=solid,
+                lw=1.3,
+                marker=marker,
+                ms=3,
+                label=name,
+            )
         total = parts.sum(axis=0)
-        ax.plot(at / scene.scale, total, "--", color=MODEL, lw=0.9, label="model")
+        ax.plot(at / scene.scale, total, dashed or "_", color=MODEL, lw=0.9, ms=14, label="model")
         top = max(top, min(total.max(), 2 * top))
         legend(ax, ncols=3, loc="upper center", columnspacing=0.9, handletextpad=0.4)
     # A rare state is lost on a linear axis.
@@ -47,29 +54,32 @@ def histogram(ax: Axes, scene: Scene) -> None:
     ax.set_ylabel("probability density")
 
 
-def _model_density(scene: Scene, at: Floats) -> Floats:
-    """Rows for samples spent in state 0, in state 1, and in both, taken as evenly shared."""
+def _model_density(scene: Scene, edges: Floats) -> tuple[Floats, Floats]:
+    """Values, and their density among samples in state 0, in state 1 and (evenly) in both."""
     result = scene.result
     stays = np.exp(-result.rates * result.dt * (result.sampling == "integrated"))
     share = np.concatenate([[0, 1], _SHARES])[:, None]
     mean = (1 - share) * result.levels[0] + share * result.levels[1]
-    if result.noise == "binary":
-        laws = np.where(at > at.mean(), mean - at[0], at[-1] - mean) / (at[-1] - at[0])
+    at = np.linspace(edges[0], edges[-1], 400)
+    if (errors := result.error_probabilities) is not None:
+        at, second = result.levels, (1 - share) * errors[0] + share * (1 - errors[1])
+        laws = np.hstack([1 - second, second]) / (edges[1] - edges[0])
     elif result.noise == "counts":
-        factorials = np.array([math.lgamma(max(k, 0) + 1) for k in at])
-        laws = np.exp(at * np.log(np.maximum(mean, 1e-300)) - mean - factorials) * (at >= 0)
+        at = np.unique(np.maximum(at[1:-1].round(), 0))
+        factorials = np.array([math.lgamma(k + 1) for k in at])
+        laws = np.exp(at * np.log(np.maximum(mean, 1e-300)) - mean - factorials)
     else:
         variance = (1 - share) * result.noise_sd[0] ** 2 + share * result.noise_sd[1] ** 2
         variance = np.maximum(variance, (at[1] - at[0]) ** 2)
         laws = np.exp(-((at - mean) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
     pure = result.occupancy * stays
-    return np.vstack([pure[:, None] * laws[:2], (1 - pure.sum()) * laws[2:].mean(axis=0)])
+    return at, np.vstack([pure[:, None] * laws[:2], (1 - pure.sum()) * laws[2:].mean(axis=0)])
 
 
 def lag(ax: Axes, scene: Scene) -> None:
     """Each sample against the next. Levels are spots on the diagonal, switches lie off it."""
     pairs = scene.pairs[:, np.isfinite(scene.pairs).all(axis=0)]
-    edges = _edges(scene, int(np.clip(math.sqrt(pairs.shape[1]) / 2, 20, 100)))
+    edges = bin_edges(scene, int(np.clip(math.sqrt(pairs.shape[1]) / 2, 20, 100)))
     bins = len(edges) - 1
     x, y = np.clip((pairs - edges[0]) / (edges[1] - edges[0]) + 1, 0, bins + 1).astype(np.intp)
     counts = np.bincount(y * (bins + 2) + x, minlength=(bins + 2) ** 2).reshape(bins + 2, -1)
@@ -90,19 +100,19 @@ def lag(ax: Axes, scene: Scene) -> None:
     ax.set_ylabel(scene.signal_label(" at t + dt"))
 
 
-def _edges(scene: Scene, bins: int) -> Floats:
+def bin_edges(scene: Scene, bins: int) -> Floats:
     """Even bins. A digitiser's steps fall equally into each, or the histogram grows a comb."""
     low, high = scene.span
     seen = np.unique(scene.pairs[0][:: scene.pairs.shape[1] // 50_000 + 1])
     seen = seen[(low <= seen) & (seen <= high)]
     steps = np.diff(seen)
     if not 0 < len(steps) < min(30 * bins, scene.pairs.shape[1] / 3):
-        margin = 0.02 * (high - low) or 0.5
+        margin = 0.04 * (high - low) or 0.5
         return np.linspace(low - margin, high + margin, bins + 1)
     # Printed values are rounded, so the step is measured over many of them.
     step = (seen[-1] - seen[0]) / np.round(steps / np.median(steps)).sum()
-    if len(steps) < 3 and scene.result.noise not in WHOLE_NUMBERS:
-        step /= 15
+    if len(steps) < 3 and scene.result.noise != "counts":
+        step /= 9
     width = step * math.ceil((high - low) / step / bins)
     begin = seen[0] - step / 2 - width * math.ceil((seen[0] - low) / width)
     return np.asarray(begin + width * np.arange(math.floor((high - begin) / width) + 2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -26,19 +27,30 @@ def dwell_times(ax: Axes, scene: Scene) -> None:
     # Dwells are whole samples, so the edges fall halfway between.
     edges = np.unique(np.geomspace(shortest, longest + 1, count).round()) - 0.5
     at = np.geomspace(edges[0], edges[-1], 300) * result.dt
+    centres = np.sqrt(edges[1:] * edges[:-1]) * result.dt
+    # A dwell is complete only if it starts early enough in its trace.
+    spans = np.array([len(one.trace) for one in scene.decoded]) * result.dt
+    room = (
+        np.array([np.maximum(spans - t, 0).sum() for t in at]) * found.duration.sum() / spans.sum()
+    )
     top = 0.0
     for state, (name, colour) in enumerate(zip(scene.names, STATE_COLOURS, strict=True)):
         lengths = found.samples[(found.state == state) & ~found.censored]
-        heights = np.histogram(lengths, edges)[0] / np.diff(np.log10(edges))
-        ax.stairs(heights, edges * result.dt, fill=True, color=colour, alpha=0.25, lw=0)
+        counts = np.histogram(lengths, edges)[0]
+        heights, errors = np.array([counts, np.sqrt(counts)]) / np.diff(np.log10(edges))
+        style: dict[str, Any] = {"color": colour, "ms": 3.5, "mfc": (colour, "white")[state]}
+        seen = counts > 0
+        ax.errorbar(
+            centres[seen], heights[seen], errors[seen], fmt="os"[state], lw=0.7, label=name, **style
+        )
         mean = result.dwell_times[state]
-        expected = found.duration.sum() * result.occupancy[state] / mean
+        expected = room * result.occupancy[state] / mean
         law = expected * math.log(10) * at / mean * np.exp(-at / mean)
-        ax.plot(at, law, color=colour, lw=1.3, ls=("-", "--")[state], label=name)
-        top = max(top, heights.max(), law.max())
+        ax.plot(at, law, color=colour, lw=1.2, zorder=1, label=f"_law, {name}")
+        top = max(top, (heights + errors).max(), law.max())
     _log_x(ax, at[0], at[-1])
     ax.set_ylim(0, 1.18 * top)
-    ax.yaxis.set_major_locator(MaxNLocator(5))
+    ax.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.set_xlabel(labelled("dwell time", result.time_unit))
     ax.set_ylabel("dwells per decade")
     legend(ax, ncols=2, loc="upper center")
@@ -57,7 +69,7 @@ def power(ax: Axes, scene: Scene) -> None:
     if result.model is not None:
         signal = _lorentzian(scene, frequencies)
         ax.plot(frequencies, signal, color=STATE_COLOURS[0], lw=1.3, label="Lorentzian")
-        if result.noise in ("white", "per_state", "counts"):
+        if result.noise != "correlated":
             floor = 2 * result.dt * result.occupancy @ (result.noise_sd / scene.scale) ** 2
             ax.plot(frequencies, signal + floor, "--", color=MODEL, lw=0.9, label="with noise")
         high = max(high, signal.max())
@@ -76,7 +88,7 @@ def _lorentzian(scene: Scene, frequencies: Floats) -> Floats:
     """The one-sided spectrum of the sampled signal, from its geometric autocovariance."""
     result = scene.result
     step = np.diff(scene.levels)[0]
-    if result.model is not None and (errors := result.model.error_probabilities):
+    if (errors := result.error_probabilities) is not None:
         step *= 1 - sum(errors)
     x = result.rates.sum() * result.dt
     first, second = 1.0, math.exp(-x)

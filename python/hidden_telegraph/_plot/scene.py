@@ -56,9 +56,8 @@ class Scene:
     def span(self) -> tuple[float, float]:
         """The range that holds the levels and all but the wildest samples."""
         low, high = np.nanquantile(self.pairs[0], [1e-4, 1 - 1e-4])
-        reach = 3 * np.nan_to_num(self.result.noise_sd) * (self.result.noise not in WHOLE_NUMBERS)
-        low = np.nanmin([low, *(self.result.levels - reach)])
-        return float(low), float(np.nanmax([high, *(self.result.levels + reach)]))
+        levels = self.result.levels
+        return float(np.nanmin([low, *levels])), float(np.nanmax([high, *levels]))
 
     def signal_label(self, suffix: str = "") -> str:
         """The signal's name and unit. Dollar signs in them are not mathematics."""
@@ -67,9 +66,6 @@ class Scene:
         name, own_unit = split_unit(self.quantity)
         name = name if name and name != own_unit else "signal"
         return labelled(name[:30] + suffix, self.unit)
-
-
-WHOLE_NUMBERS = "binary", "counts"
 
 
 def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:

@@ -6,14 +6,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
 from .._arrays import Floats
 from .._summary import prefixed
 from .._trace import Trace
+from .amplitudes import bin_edges
 from .scene import DATA, MODEL, STATE_COLOURS, Scene, labelled
 
 _BINS = 2000
+_SHADED = 400_000
 _MOST_SWITCHES = 200
 _DETAIL_SWITCHES = 24
 
@@ -56,6 +59,7 @@ def envelope(values: NDArray[Any], begin: int, end: int) -> tuple[NDArray[np.int
 class _Timeline:
     def __init__(self, ax: Axes, scene: Scene) -> None:
         self.ax, self.scene = ax, scene
+        self.shading: AxesImage | None = None
         self.clock, name = _clock(scene)
         first, last = self.clock.time_at([0, len(scene.samples)])
         self.zero = first if abs(first) > 100 * (last - first) else 0.0
@@ -64,6 +68,9 @@ class _Timeline:
         ax.set_ylabel(scene.signal_label())
         [self.signal] = ax.plot([], [], color=DATA, lw=0.6, label="samples")
         [self.decoded] = ax.plot([], [], color=MODEL, lw=0.9, ds="steps-post", label="states")
+        self.strip_label = ax.text(
+            1.005, 0.065, "state", size=8, va="center", transform=ax.transAxes, visible=False
+        )
         if scene.states is not None:
             for level, colour in zip(scene.levels, STATE_COLOURS, strict=True):
                 ax.axhline(level, color=colour, lw=0.9, ls=(0, (5, 3)), zorder=2.5)
@@ -77,6 +84,7 @@ class _Timeline:
         margin = 0.04 * (high - low) or 1.0
         self.ax.set_ylim(low - margin - 0.14 * (high - low) * self.in_strip, high + margin)
         self.draw_states(begin, end)
+        self.shade(begin, end)
         # A bound method would be held weakly, and this object dropped.
         self.ax.callbacks.connect("xlim_changed", lambda _: self.follow_zoom())
 
@@ -94,14 +102,34 @@ class _Timeline:
         end = int(np.clip(end + 2, begin + 1, n))
         self.draw(begin, end)
         self.draw_states(begin, end)
+        self.shade(begin, end)
 
     def draw(self, begin: int, end: int) -> Floats:
         index, values = envelope(self.scene.samples, begin, end)
         shown: Floats = values.astype(np.float64) / self.scene.scale
         self.signal.set_data(self.x(index), shown)
         states = np.empty(0) if self.scene.states is None else self.scene.states[begin:end]
-        self.in_strip = np.count_nonzero(states[1:] != states[:-1]) > _MOST_SWITCHES
+        self.in_strip = bool(np.count_nonzero(states[1:] != states[:-1]) > _MOST_SWITCHES)
         return shown
+
+    def shade(self, begin: int, end: int) -> None:
+        """Where the envelope is a solid band, darkens it by how thickly the samples lie."""
+        if self.shading:
+            self.shading.remove()
+        self.shading, dense = None, end - begin > 20 * _BINS
+        self.signal.set_color("#ccd1d6" if dense else DATA)
+        if not dense:
+            return
+        index = np.arange(begin, end, (end - begin) // _SHADED + 1)
+        edges = bin_edges(self.scene, 48) / self.scene.scale
+        spans = np.array([self.x(index[[0, -1]]), edges[[0, -1]]])
+        heights = self.scene.samples[index] / self.scene.scale
+        counts = np.histogram2d(self.x(index), heights, (400, len(edges) - 1), spans)[0].T
+        colours = np.full((*counts.shape, 4), 0.25)
+        colours[..., 3] = 0.75 * np.minimum(counts / max(np.quantile(counts, 0.99), 1), 1) ** 0.7
+        self.shading = self.ax.imshow(
+            colours, aspect="auto", origin="lower", extent=spans.ravel().tolist(), zorder=2.2
+        )
 
     def draw_states(self, begin: int, end: int) -> None:
         """On the levels; or in a strip below the samples, where they would hide them."""
@@ -116,6 +144,7 @@ class _Timeline:
             index = np.concatenate([[begin], begin + 1 + changes, [end]])
             shown = states[np.minimum(index, end - 1)]
         self.decoded.set_data(self.x(index), heights[shown])
+        self.strip_label.set_visible(self.in_strip)
         self.decoded.set_linewidth(0.3 if self.in_strip else 0.9)
         frame = self.ax.get_xaxis_transform() if self.in_strip else self.ax.transData
         self.decoded.set_transform(frame)
