@@ -78,9 +78,12 @@ class _Table:
         if len(self.columns) == 1:
             return []
         named = [c for c in self.columns if c.is_date or (not c.is_blank and _is_clock(c))]
-        first = next((c for c in self.columns if not c.is_blank), self.columns[0])
-        if not named and first.unit is None and _rises(first) and not _counts(first):
-            return [first]
+        # Row numbers may come before a clock that has no telling name.
+        for column in [] if named else [c for c in self.columns if not c.is_blank][:2]:
+            if column.unit or not _rises(column):
+                break
+            if not _counts(column):
+                return [column]
         # Elapsed time is finer than the dates beside it, and needs no guess at their form.
         return sorted(named, key=lambda c: (not seconds_in(c.unit), not c.is_date))
 

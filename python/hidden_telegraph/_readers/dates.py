@@ -52,7 +52,9 @@ def _day_or_month_first(text: pd.Series[Any]) -> pd.Index[Any]:
     from pandas.tseries.api import guess_datetime_format
 
     with warnings.catch_warnings(action="ignore"):
-        forms = [guess_datetime_format(text[0].strip(), dayfirst=order) for order in (True, False)]
+        # The guess knows a twelve-hour clock only in the morning.
+        first = re.sub(r"\b\d\d?(:\S+ ?)[AP]M$", r"11\1AM", text[0].strip())
+        forms = [guess_datetime_format(first, dayfirst=order) for order in (True, False)]
     readings = [_in_form(text, form) for form in dict.fromkeys(forms) if form]
     if not readings:
         raise DataError(f"the form of the date {text[0]!r} is not known; {_ASK}")

@@ -97,6 +97,11 @@ def find_dialect(
             best = Dialect(" ", decimal or mark)
     if not decimal and scores[best._replace(decimal=",")] == scores[best._replace(decimal=".")]:
         best = best._replace(decimal=_mark_of_three_digits(best, rows))
+    if not delimiter and best.delimiter == "," and _splits_decimals(rows):
+        raise DataError(
+            f"commas seem to mark both decimals and columns in {rows[0][:60]!r}; save the file "
+            "with semicolons between columns, or insist with --delimiter , (`delimiter=`)"
+        )
     if not (delimiter and decimal):
         _require_whole_cells(best, few)
     return best
@@ -122,6 +127,13 @@ def _is_one_column(pairs: list[re.Match[str]], above: str, mark: str) -> bool:
         f"{pairs[0][0].strip()!r} could be one number or two columns; say which with "
         f"--decimal {mark} or --delimiter , (`decimal=`, `delimiter=`)"
     )
+
+
+def _splits_decimals(rows: list[str]) -> bool:
+    """Whether rows like 0,001,2,05 are pairs of whole numbers, some with leading zeros."""
+    paired = [row for row in rows if re.fullmatch(r"(?: ?[-+]?\d+,\d+(?:,|$)){2,}", row[:2000])]
+    fractions = (cell for row in paired for cell in row.split(",")[1::2])
+    return len(paired) > len(rows) / 2 and any(re.match(r"0\d", cell) for cell in fractions)
 
 
 def _mark_of_three_digits(dialect: Dialect, rows: list[str]) -> str:

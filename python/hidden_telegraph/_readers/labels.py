@@ -23,11 +23,13 @@ _TIME_NAME = re.compile(
     r"|elapsed|date|clock|zeit|temps|tiempo|tempo"
 )
 _INTERVAL_KEY = re.compile(
-    r"dt|deltat|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)|bin(?:width|time)"
+    r"dt|delta[tx]|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)|bin(?:width|time)"
 )
-_RATE_KEY = re.compile(r"fs|sr|fps|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?)")
+_RATE_KEY = re.compile(
+    r"fs|sr|fps|sampledat|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?)"
+)
 _TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|x)units?")
-_UNIT_KEY = re.compile(r"(?:vertical|y|signal)?units?")
+_UNIT_KEY = re.compile(r"(?:vertical|y|signal)?units?(?:label)?")
 _QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
 
 

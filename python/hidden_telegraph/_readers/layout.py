@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._errors import DataError
+from .._errors import DataError, TooLargeError
 from .dialect import MISSING, Dialect, Kind, find_dialect
 from .labels import Stated, is_setting, is_time_name, is_unit, stated
 
@@ -16,6 +16,7 @@ _OPENS_WITH_NUMBER = re.compile(r"""[\s",;|]*[-+−]?[.,]?\d""")
 _SETTING = re.compile(r"([^\W\d][^=:,;\t]{0,40}?)\s*(?:[=:,;\t]|\s(?=[\d.]))[\s=:,;]*(.*)")
 _SHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
 _SAMPLED_ROWS = 300
+_MOST_COLUMNS = 100_000
 
 
 class Layout(NamedTuple):
@@ -38,6 +39,8 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
     dialect = find_dialect(rows, _bare(above), delimiter, decimal)
     table = [dialect.cells(row) for row in rows[:: len(rows) // 40 + 1]]
     width = Counter(map(len, reversed(table))).most_common(1)[0][0]
+    if width > _MOST_COLUMNS:
+        raise TooLargeError(f"{width:,} columns are past the limit of {_MOST_COLUMNS:,}")
     seen = [[dialect.kind(row[j]) for row in table if j < len(row)] for j in range(width)]
     kinds = [_commonest(column) for column in seen]
     filled = [j for j in range(width) if kinds[j] != "text" and kinds[j] in seen[j]]
@@ -48,6 +51,7 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
         )
     key = next((j for j in filled if seen[j].count(kinds[j]) > len(table) / 2), filled[0])
     first = next((i for i, row in enumerate(lines) if _is_row(dialect, row, kinds, key, filled)), 0)
+    first = _past_late_header(dialect, lines, first, filled) if len(kinds) > 1 else first
     while len(kinds) == 1 and first and _is_gap(lines[first - 1].strip()):
         first -= 1
     if _is_default_header(dialect, lines[first : first + 2]):
@@ -103,6 +107,20 @@ def _is_row(dialect: Dialect, line: str, kinds: list[Kind], key: int, filled: li
     # A lone count above a wider table, or a title that opens with a number, is not a row.
     wide_enough = len(cells) > filled[min(1, len(filled) - 1)] or filled[-1] == key
     return found[key] == kinds[key] and wide_enough and "text" not in found[len(kinds) :]
+
+
+def _past_late_header(dialect: Dialect, lines: list[str], first: int, filled: list[int]) -> int:
+    """The first row, where a few settings that look like rows stand above the header."""
+    rows, start = 0, first
+    for index, line in enumerate(lines[first : first + 200], first):
+        if is_comment(line) or not line.strip():
+            continue
+        found = [dialect.kind(cell) for cell in dialect.cells(line)]
+        if found.count("text") > filled[-1] and "number" not in found:
+            start, rows = index + 1, 0
+        elif _OPENS_WITH_NUMBER.match(line) and (rows := rows + 1) > 3:
+            return start
+    return first
 
 
 def _is_default_header(dialect: Dialect, lines: list[str]) -> bool:
@@ -169,6 +187,7 @@ def _settings(line: str, decimal: str) -> Iterator[tuple[str, str]]:
     """The key and value pairs of a line such as `dt,0.001,s` or `# n = 9, rate = 10 kHz`."""
     line = _bare(line[:500]).replace('"', "").strip()
     if decimal == ",":
+        line = re.sub(r"\b[1-9]\d*\.\d{3}\b", "?", line)  # 10.000 may be ten thousand
         line = re.sub(r"(?<=\d),(?=\d)", ".", line)
     several = len(re.findall("[=:]", line)) > 1
     for part in re.split(r"[,;]\s*(?=[^\W\d])|\s+(?=\w+=)", line) if several else [line]:

@@ -18,7 +18,7 @@ from .. import _core
 from .._arrays import as_count
 from .._errors import DataError
 from .columns import FEW_COLUMNS, Column, columns_in
-from .dialect import MISSING
+from .dialect import MISSING, find_dialect
 from .labels import split_unit
 from .layout import Layout, find_layout, is_comment
 
@@ -57,12 +57,15 @@ def text_columns(file: io.BufferedReader, size: int, options: Options) -> list[C
         opening = text.read(_OPENING)
         if "\0" in opening:
             raise DataError(_NOT_TEXT)
-        lines = (opening + text.readline()).split("\n")
+        opening += text.readline()
+        if "\n" not in opening.strip():
+            opening += text.read(_OPENING) + text.readline()
+        lines = (
+            opening.split("\n") if "\n" in opening.strip() else _upright(opening.strip(), options)
+        )
         layout = find_layout(lines, options.get("delimiter"), options.get("decimal"))
         body = "\n".join(lines[layout.first_line :])
-        if len(layout.kinds) > FEW_COLUMNS and "\n" not in body.strip() and not file.peek(1):
-            return [_single_row(layout, body)]
-        growth = 1.0 if len(opening) < _OPENING else max(1.05 * size / _OPENING, 1.0)
+        growth = 1.0 if len(opening) < _OPENING else max(1.05 * size / len(opening), 1.0)
         rows = _Rows(layout, skipped + layout.first_line + 1, growth)
         for block in _parsed(layout, body, text):
             rows.add(block)
@@ -76,11 +79,11 @@ def text_columns(file: io.BufferedReader, size: int, options: Options) -> list[C
     return columns
 
 
-def _single_row(layout: Layout, line: str) -> Column:
-    values = [layout.dialect.number(cell) for cell in layout.dialect.cells(line.strip(",; \t\n"))]
-    if None in values:
-        raise DataError(f"cell {values.index(None)} of the only row is not a number")
-    return Column(None, len(values), lambda: np.array(values), layout.stated)
+def _upright(line: str, options: Options) -> list[str]:
+    """A file that is one long row, as a cell on each line."""
+    dialect = find_dialect([line[:2000]], "", options.get("delimiter"), options.get("decimal"))
+    cells = dialect.cells(line.strip(",;"))
+    return [cell or "NaN" for cell in cells] if len(cells) > FEW_COLUMNS else [line]
 
 
 def _parsed(layout: Layout, body: str, rest: io.TextIOWrapper) -> Iterator[_Block]:
@@ -119,7 +122,7 @@ def _parse_cells(layout: Layout, text: str) -> _Block:
     dialect, width = layout.dialect, len(layout.kinds)
     columns: list[list[object]] = [[] for _ in range(width)]
     faults: dict[int, tuple[int, str]] = {}
-    footer = None
+    footer, unread = None, 0
     for number, line in enumerate(text.split("\n")):
         cells = dialect.cells(line)
         if not cells or not (any(cells) or (width == 1 and '"' in line)):
@@ -133,7 +136,9 @@ def _parse_cells(layout: Layout, text: str) -> _Block:
         fits = dialect.kind(key) in (kind, "missing") or (kind == "date" and key[0].isdigit())
         if short or not fits:
             footer = footer or (number, f"{line[:60]!r} is not a row of numbers")
-            continue
+            # A footer is words; many lines that open with digits are data in another form.
+            if (unread := unread + key[:1].isdigit()) < 3:
+                continue
         if footer or any(cells[width:]):
             fault = footer or (number, f"{line[:60]!r} has more than {width} cells")
             return _Block([], 0, {_WHOLE_ROW: fault})
@@ -200,16 +205,18 @@ class _Rows:
             told = layout.stated._replace(unit=unit or split_unit(name or "")[1] or shared)
             load = partial(self.dates, j, date_format) if kind == "date" else partial(self.cells, j)
             column = Column(name, self.length, load, told, is_date=kind == "date", remark=remark)
-            unused = kind == "number" and not name and j not in self.faults
-            column.is_blank = kind == "text" or (unused and _is_empty(self.cells(j)))
+            unused = kind == "number" and _is_unused(self.stores[j][: self.length])
+            column.is_blank = kind == "text" or (unused and len(layout.kinds) > 1)
             columns.append(column)
-        while len(columns) > 1 and columns[-1].is_blank:
+        while len(columns) > 1 and columns[-1].is_blank and not columns[-1].name:
             columns.pop()
         return columns
 
 
-def _is_empty(values: NDArray[Any]) -> bool:
-    return bool(np.isnan(values[:1]).all() and np.isnan(values).all())
+def _is_unused(values: NDArray[Any]) -> bool:
+    """Whether a column is empty, but for the settings that some oscilloscopes put at its top."""
+    rest = values[min(20, len(values) // 5) :]
+    return bool(np.isnan(rest[:1]).all() and np.isnan(rest).all())
 
 
 def _fault(line: int, fault: str) -> DataError:
