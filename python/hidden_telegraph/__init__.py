@@ -6,10 +6,14 @@ from ._each import fit_each
 from ._errors import DataError, FitWarning, NumericalError, TooLargeError
 from ._fit import fit
 from ._model import Model
+from ._moments import Moments, moments
+from ._phi import condition_m, phi, phi_derivative, phi_inverse
+from ._process import Process, mle_process, one_step
 from ._readers import read, read_all
 from ._result import FitResult
 from ._simulation import Simulation
 from ._spectrum import Spectrum, spectrum
+from ._study import Study, study
 from ._trace import Trace
 
 __all__ = [
@@ -17,16 +21,27 @@ __all__ = [
     "FitResult",
     "FitWarning",
     "Model",
+    "Moments",
     "NumericalError",
+    "Process",
     "Simulation",
     "Spectrum",
+    "Study",
     "TooLargeError",
     "Trace",
     "__version__",
     "fit",
     "fit_each",
+    "condition_m",
     "mest",
+    "mle_process",
+    "moments",
+    "one_step",
+    "phi",
+    "phi_derivative",
+    "phi_inverse",
     "read",
     "read_all",
     "spectrum",
+    "study",
 ]

@@ -3,7 +3,12 @@
 pub(crate) mod correlated;
 pub(crate) mod excerpt;
 mod fit;
+mod known;
 pub(crate) mod likelihood;
+mod mle_process;
+mod moments;
+pub(crate) mod one_step;
+mod phi;
 pub(crate) mod plain;
 pub(crate) mod scales;
 mod spectrum;
@@ -14,5 +19,10 @@ mod status;
 pub(crate) mod survey;
 
 pub use fit::{Clock, Fit, FitOptions, NoiseKind, Quantity, fit, fit_each};
+pub use known::Known;
+pub use mle_process::mle_process;
+pub use moments::{Moments, moments};
+pub use one_step::{Learning, OneStep, Point, Process, one_step};
+pub use phi::{condition_m, phi, phi_derivative, phi_inverse};
 pub use spectrum::{Spectrum, spectrum};
 pub use status::Status;

@@ -5,8 +5,10 @@ mod fingerprint;
 mod fit;
 mod mest;
 mod model;
+mod paper;
 mod pickle;
 mod spectrum;
+mod study;
 mod text;
 
 use std::cell::Cell;
@@ -60,6 +62,8 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     mest::register(module)?;
     fit::register(module)?;
+    paper::register(module)?;
+    study::register(module)?;
     module.add_class::<model::PyModel>()?;
     module.add_function(wrap_pyfunction!(spectrum::spectrum, module)?)?;
     Ok(())

@@ -1,0 +1,6 @@
+"""Monte Carlo studies of the estimators."""
+
+from .result import Study
+from .run import study
+
+__all__ = ["Study", "study"]

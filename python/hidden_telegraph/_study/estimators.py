@@ -1,0 +1,78 @@
+"""A study's estimators and their options, as the core takes them."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+from numpy.typing import ArrayLike
+
+from .._known import Known, given, known_of
+from .._model import Model
+
+Estimators: TypeAlias = Iterable[str] | Mapping[str, str | tuple[str, Mapping[str, Any]]]
+Chosen: TypeAlias = dict[str, tuple[str, dict[str, Any]]]
+
+_GIVEN = ("levels", "noise_sd", "sampling", "bounds", "equal_rates")
+
+
+def choose(estimators: Estimators) -> Chosen:
+    """Each label's estimator and options."""
+    if isinstance(estimators, str):
+        estimators = [estimators]
+    entries = estimators if isinstance(estimators, Mapping) else {name: name for name in estimators}
+    chosen = {}
+    for label, entry in entries.items():
+        match entry:
+            case str(name) if name in _BUILDERS:
+                chosen[label] = name, dict[str, Any]()
+            case (str(name), Mapping() as options) if name in _BUILDERS:
+                chosen[label] = name, dict(options)
+            case _:
+                names = ", ".join(_BUILDERS)
+                raise ValueError(f"an estimator is one of {names} or (name, options): {entry!r}")
+    if not chosen:
+        raise ValueError("a study needs an estimator")
+    return chosen
+
+
+def build(model: Model, name: str, options: dict[str, Any]) -> tuple[str, Any]:
+    """The estimator for the core. It knows what the model does, unless an option says otherwise."""
+    builder = _BUILDERS[name]
+    own = [*inspect.getfullargspec(builder).kwonlyargs, *_GIVEN]
+    if stray := set(options) - set(own):
+        raise ValueError(f"{name} has no option {min(stray)!r}; it has {', '.join(own)}")
+    return name, builder(model, **options)
+
+
+def _known(
+    model: Model, bounds: ArrayLike | None = None, equal_rates: bool = False, **assumed: Any
+) -> Known:
+    if assumed:
+        true = {"levels": model.levels, "noise_sd": model.noise_sd, "sampling": model.sampling}
+        model = given(dt=model.dt, **(true | assumed))
+    return known_of(model, bounds, equal_rates)
+
+
+def _moments(model: Model, *, block: float | None = None, **known: Any) -> Any:
+    return _known(model, **known), block
+
+
+def _one_step(
+    model: Model,
+    *,
+    refresh: bool = True,
+    learning: float | None = None,
+    delta: float | None = None,
+    block: float | None = None,
+    **known: Any,
+) -> Any:
+    return _known(model, **known), (bool(refresh), learning, delta, block)
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "moments": _moments,
+    "one_step": _one_step,
+    "mle": _known,
+}

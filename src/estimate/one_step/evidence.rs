@@ -1,0 +1,113 @@
+//! The score and information gathered so far, and the step that they call for.
+
+use serde::{Deserialize, Serialize};
+
+use crate::filter::Totals;
+use crate::mest::linear::congruence;
+use crate::mest::{DMatrix, newton};
+
+/// No log-rate moves further in one refreshed step.
+const LONGEST_STEP: f64 = 1.0;
+/// However low a rate was, its switches add as much to the information as to the score, and the
+/// step stays below one. A step this near to one shows a rate that was far too low.
+const FAR_TOO_LOW: f64 = 0.75;
+/// The weight left to what was gathered at such a rate.
+const DISTRUST: f64 = 0.1;
+
+pub(crate) type Matrix = [[f64; 2]; 2];
+
+/// A log-likelihood to second order in the log-rates.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Evidence {
+    /// The rates about which it is expanded.
+    pub anchor: [f64; 2],
+    pub score: [f64; 2],
+    pub information: Matrix,
+    /// The variance of the score. It is the information unless the past has been faded.
+    variance: Matrix,
+}
+
+/// Newton's step from the anchor and its standard error, both relative to the rates.
+#[derive(Clone, Copy)]
+pub(crate) struct Step {
+    pub relative: [f64; 2],
+    pub error: [f64; 2],
+}
+
+impl Step {
+    /// The larger relative error; infinite where the data do not determine the step.
+    pub fn doubt(&self) -> f64 {
+        let [first, second] = self.error;
+        if (first + second).is_nan() { f64::INFINITY } else { first.max(second) }
+    }
+}
+
+impl Evidence {
+    pub fn new(anchor: [f64; 2], totals: &Totals<2>) -> Self {
+        let Totals { score, information, .. } = *totals;
+        Self { anchor, score, information, variance: information }
+    }
+
+    pub fn add(&mut self, totals: &Totals<2>) {
+        for p in 0..2 {
+            self.score[p] += totals.score[p];
+            for q in 0..2 {
+                self.information[p][q] += totals.information[p][q];
+                self.variance[p][q] += totals.information[p][q];
+            }
+        }
+    }
+
+    /// Lets every sample so far count for `weight` times as much.
+    pub fn fade(&mut self, weight: f64) {
+        self.score = self.score.map(|x| x * weight);
+        self.information = self.information.map(|row| row.map(|x| x * weight));
+        self.variance = self.variance.map(|row| row.map(|x| x * weight * weight));
+    }
+
+    /// NaN where the information is singular.
+    pub fn step(&self, equal_rates: bool) -> Step {
+        let (tie, matrix) = (tie(equal_rates), |m: Matrix| DMatrix::from_fn(2, 2, |p, q| m[p][q]));
+        let free = congruence(&tie.transpose(), &matrix(self.information));
+        let Some(inverse) = newton::inverse(&free).map(|inverse| congruence(&tie, &inverse)) else {
+            return Step { relative: [f64::NAN; 2], error: [f64::NAN; 2] };
+        };
+        let cov = congruence(&inverse, &matrix(self.variance));
+        Step {
+            relative: [0, 1].map(|p| (0..2).map(|q| inverse[(p, q)] * self.score[q]).sum()),
+            error: [0, 1].map(|p| cov[(p, p)].sqrt()),
+        }
+    }
+
+    /// The rates after a capped step in their logarithms.
+    pub fn stepped(&self, step: &Step) -> [f64; 2] {
+        [0, 1].map(|p| self.anchor[p] * step.relative[p].clamp(-LONGEST_STEP, LONGEST_STEP).exp())
+    }
+
+    /// Takes the step, as far as `limits` allow. That uses up the score.
+    pub fn refresh(&mut self, equal_rates: bool, [low, high]: [f64; 2]) {
+        let step = self.step(equal_rates);
+        if step.relative.iter().all(|d| d.is_finite()) {
+            self.anchor = self.stepped(&step).map(|rate| rate.clamp(low, high));
+            self.score = [0.0; 2];
+            if step.relative.iter().any(|&d| d > FAR_TOO_LOW) {
+                self.fade(DISTRUST);
+            }
+        }
+    }
+
+    pub fn is_valid(&self) -> bool {
+        let matrices = [self.information, self.variance];
+        self.anchor.iter().all(|&rate| rate > 0.0 && rate.is_finite())
+            && self
+                .score
+                .iter()
+                .chain(matrices.as_flattened().as_flattened())
+                .all(|x| x.is_finite())
+    }
+}
+
+/// Turns the free parameters into the two log-rates.
+pub(crate) fn tie(equal_rates: bool) -> DMatrix<f64> {
+    if equal_rates { DMatrix::from_element(2, 1, 1.0) } else { DMatrix::identity(2, 2) }
+}
