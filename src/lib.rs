@@ -17,7 +17,7 @@ pub mod study;
 pub use error::{Error, Result};
 pub use estimate::correlated::Instrument;
 pub use estimate::{Clock, Fit, FitOptions, NoiseKind, Quantity, Status, fit, fit_each};
-pub use estimate::{Known, Learning, Moments, OneStep, Point, Process};
+pub use estimate::{Known, Learning, Moments, OneStep, Online, Point, Process, Reading};
 pub use estimate::{Spectrum, spectrum};
 pub use estimate::{condition_m, mle_process, moments, one_step, phi, phi_derivative, phi_inverse};
 pub use model::{Model, Noise, Sampling};

@@ -7,6 +7,7 @@ from ._errors import DataError, FitWarning, NumericalError, TooLargeError
 from ._fit import fit
 from ._model import Model
 from ._moments import Moments, moments
+from ._online import Online
 from ._phi import condition_m, phi, phi_derivative, phi_inverse
 from ._process import Process, mle_process, one_step
 from ._readers import read, read_all
@@ -23,6 +24,7 @@ __all__ = [
     "Model",
     "Moments",
     "NumericalError",
+    "Online",
     "Process",
     "Simulation",
     "Spectrum",
@@ -30,9 +32,9 @@ __all__ = [
     "TooLargeError",
     "Trace",
     "__version__",
+    "condition_m",
     "fit",
     "fit_each",
-    "condition_m",
     "mest",
     "mle_process",
     "moments",

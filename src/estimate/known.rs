@@ -5,8 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::ensure;
 use crate::{Model, Noise, Result, Samples, Sampling};
 
-/// The rates per sample that an estimator may try.
-const SEARCHED: [f64; 2] = [1e-13, 50.0];
+/// The rates per sample that an estimator may try. Past the upper ones, samples are independent.
+const SLOWEST: f64 = 1e-13;
+const FASTEST_POINT: f64 = 5.0;
+const FASTEST_INTEGRATED: f64 = 20.0;
 /// Further than this many standard deviations from the levels, a density's logarithm overflows.
 const FARTHEST: f64 = 1e100;
 
@@ -76,6 +78,12 @@ impl Known {
     pub(crate) fn check(&self) -> Result<()> {
         let levels = self.template.levels;
         ensure!(levels[0] != levels[1], Parameter, "the levels must differ, not be {levels:?}");
+        let independent = !matches!(self.template.noise, Noise::Correlated(_));
+        ensure!(
+            independent,
+            Parameter,
+            "only `fit` and an `Online` that learns take correlated noise"
+        );
         self.check_bounds()
     }
 
@@ -98,7 +106,9 @@ impl Known {
     /// The lowest and highest rate at which the filter is run.
     pub(crate) fn limits(&self) -> [f64; 2] {
         let [low, high] = self.bounds.unwrap_or([0.0, f64::INFINITY]);
-        [low.max(SEARCHED[0] / self.dt()), high.min(SEARCHED[1] / self.dt())]
+        let point = self.template.sampling == Sampling::Point;
+        let fastest = if point { FASTEST_POINT } else { FASTEST_INTEGRATED };
+        [low.max(SLOWEST / self.dt()), high.min(fastest / self.dt())]
     }
 
     /// The rates moved into the bounds, if there are any. NaN stays NaN.

@@ -1,14 +1,20 @@
 //! The maximum-likelihood process: equation (3).
 
 use super::known::Known;
+use super::likelihood::{Freedom, Tie, maximize};
 use super::moments::rough_rates;
-use super::one_step::evidence::tie;
-use super::one_step::learning::{LEARNT, learn};
+use super::one_step::tracker::Tracker;
 use super::one_step::{Point, Process, path};
-use crate::mest::{DMatrix, DVector, newton};
 use crate::model::Data;
 use crate::samples::Stretch;
-use crate::{Result, Samples};
+use crate::{Error, Result, Samples};
+
+/// The squared distance to the maximum, in standard errors, at which a search ends.
+const TOLERANCE: f64 = 1e-6;
+/// An estimate with a larger relative error may lie where the next search would find no slope.
+const WARM: f64 = 0.5;
+/// With this relative error, a search has ended on a plain and not on a peak.
+const FLAT: f64 = 10.0;
 
 /// Maximises the likelihood of the samples up to each of the times `at`.
 ///
@@ -26,12 +32,12 @@ pub fn mle_process(z: &dyn Samples, known: &Known, at: Option<&[f64]>) -> Result
         let (so_far, time) = (Stretch { of: z, start: 0, len }, len as f64 * known.dt());
         let start = if warm.is_some() { warm } else { rough_rates(&so_far, known)? };
         preliminary = preliminary.or(start);
-        let Some(best) = start.map(|rates| learn(&so_far, known, rates)).transpose()?.flatten()
+        let Some(best) =
+            start.map(|rates| at_maximum(&so_far, known, rates, TOLERANCE)).transpose()?.flatten()
         else {
             return Ok(Point::unknown(time));
         };
-        // An estimate that is still vague may lie where the next search would find no slope.
-        let sure = best.evidence.step(known.equal_rates).doubt() <= 2.0 * LEARNT;
+        let sure = best.evidence.step(known.equal_rates).doubt() <= WARM;
         warm = sure.then_some(best.evidence.anchor);
         Ok(Point::at_anchor(time, &best.evidence, known))
     };
@@ -39,33 +45,22 @@ pub fn mle_process(z: &dyn Samples, known: &Known, at: Option<&[f64]>) -> Result
     Ok(Process { points, preliminary: preliminary.unwrap_or([f64::NAN; 2]), learning: 0.0 })
 }
 
-/// The rates of greatest likelihood, unless it keeps rising towards a rate of zero or infinity.
-pub(crate) fn likeliest_rates(
+/// A tracker that has passed `z` at the rates of greatest likelihood, found to within `tolerance`
+/// squared standard errors. Without bounds there is none if the likelihood has no peak.
+pub(crate) fn at_maximum(
     z: &dyn Samples,
     known: &Known,
     start: [f64; 2],
-) -> Result<Option<[f64; 2]>> {
-    let (tie, [low, high]) = (tie(known.equal_rates), known.limits().map(f64::ln));
-    let free = tie.ncols();
-    let rates = |u: &DVector<f64>| [u[0].exp(), u[free - 1].exp()];
-    let mut objective = |u: &DVector<f64>| {
-        let totals = known.model(rates(u)).totals::<2>(Data::even(&[z]))?;
-        let information = DMatrix::from_fn(2, 2, |p, q| totals.information[p][q]);
-        Ok(newton::Quadratic {
-            value: totals.loglik,
-            gradient: tie.tr_mul(&DVector::from_row_slice(&totals.score)),
-            information: tie.tr_mul(&information) * &tie,
-        })
+    tolerance: f64,
+) -> Result<Option<Tracker>> {
+    let ([low, high], fixed) = (known.limits(), Tie::Fixed);
+    let rates = if known.equal_rates { Tie::Shared } else { Tie::Each };
+    let freedom = Freedom { rates, locations: fixed, scales: fixed, bounds: Some((low, high)) };
+    let top = match maximize(&known.model(start), freedom, Data::even(&[z]), tolerance) {
+        Err(Error::Numerical(_)) => return Ok(None),
+        result => result?,
     };
-    let guards = newton::Safeguards {
-        bounds: vec![(low, high); free],
-        longest_step: 1.0,
-        tolerance: 1e-6,
-        max_evaluations: 60,
-        secant: true,
-    };
-    let start = DVector::from_fn(free, |p, _| start[p].ln());
-    let summit = newton::maximize(&mut objective, start, &guards)?;
-    let inside = summit.params.iter().all(|&u| low < u && u < high);
-    Ok((summit.converged && inside || known.bounds.is_some()).then(|| rates(&summit.params)))
+    let inside = top.model.rates.iter().all(|rate| (1.01 * low..0.99 * high).contains(rate));
+    let found = known.bounds.is_some() || top.converged && inside && top.rate_error() < FLAT;
+    found.then(|| Tracker::begin(z, known, top.model.rates)).transpose()
 }

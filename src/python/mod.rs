@@ -5,6 +5,7 @@ mod fingerprint;
 mod fit;
 mod mest;
 mod model;
+mod online;
 mod paper;
 mod pickle;
 mod spectrum;
@@ -62,6 +63,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     mest::register(module)?;
     fit::register(module)?;
+    module.add_class::<online::PyOnline>()?;
     paper::register(module)?;
     study::register(module)?;
     module.add_class::<model::PyModel>()?;

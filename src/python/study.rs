@@ -7,7 +7,9 @@ use std::time::{Duration, Instant};
 use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
+use super::fit::Options;
 use super::model::PyModel;
+use super::online::PyOnline;
 use super::paper::{KnownArgs, OneStepArgs};
 use super::run;
 use crate::study::{Estimator, Grid, Study, summarize};
@@ -49,6 +51,10 @@ fn estimator((name, options): &(String, Bound<'_, PyAny>)) -> PyResult<Estimator
             let (known, options): (KnownArgs, OneStepArgs) = options.extract()?;
             Estimator::OneStep(known.build()?, options.build()?)
         }
+        "online" => {
+            Estimator::Online(Box::new(options.cast::<PyOnline>()?.get().copy(options.py())?))
+        }
+        "fit" => Estimator::Fit(options.extract::<Options>()?.parse()?),
         _ => Estimator::Mle(options.extract::<KnownArgs>()?.build()?),
     })
 }

@@ -8,9 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use crate::error::{ensure, filled};
 use crate::estimate::one_step::path;
 use crate::simulate::Simulator;
-use crate::{
-    Error, Known, Model, OneStep, Process, Result, mle_process, moments, one_step, parallel,
-};
+use crate::{Error, FitOptions, Known, Model, OneStep, Online, Process, Result, Status};
+use crate::{fit, mle_process, moments, one_step, parallel};
 pub use summary::{Measured, Performance, Summary, summarize};
 
 /// A thread holds one trace at a time.
@@ -35,6 +34,10 @@ pub enum Estimator {
     OneStep(Known, OneStep),
     /// [`mle_process`].
     Mle(Known),
+    /// A copy of this [`Online`], fed the trace.
+    Online(Box<Online>),
+    /// The default [`fit`]. A fit that did not converge has failed.
+    Fit(FitOptions),
 }
 
 /// Where along a replication the estimates are taken.
@@ -136,12 +139,15 @@ impl Study {
     }
 
     fn estimate(&self, by: &Estimator, z: &[f64], times: &[f64], draws: &mut [Draw]) -> Result<()> {
-        let is_process = matches!(by, Estimator::OneStep(..) | Estimator::Mle(_));
+        let is_process = !matches!(by, Estimator::Moments(..) | Estimator::Fit(_));
         if is_process && matches!(self.grid, Grid::Along(..)) {
-            return record(by.apply(z, times), draws);
+            return record(by.apply(&self.model, z, times), draws);
         }
         for (time, draw) in times.chunks(1).zip(draws.chunks_mut(1)) {
-            record(by.apply(&z[..(time[0] / self.model.dt).round() as usize], time), draw)?;
+            record(
+                by.apply(&self.model, &z[..(time[0] / self.model.dt).round() as usize], time),
+                draw,
+            )?;
         }
         Ok(())
     }
@@ -159,7 +165,7 @@ fn record(result: Result<Vec<Draw>>, draws: &mut [Draw]) -> Result<()> {
 
 impl Estimator {
     /// A draw for each of the times `at`, which only a process may have more than one of.
-    fn apply(&self, z: &[f64], at: &[f64]) -> Result<Vec<Draw>> {
+    fn apply(&self, model: &Model, z: &[f64], at: &[f64]) -> Result<Vec<Draw>> {
         let along = |path: Process| path.points.iter().map(|p| [p.rates, p.rates_se]).collect();
         match self {
             Self::Moments(known, block) => {
@@ -167,6 +173,28 @@ impl Estimator {
             }
             Self::OneStep(known, options) => one_step(&z, known, options, Some(at)).map(along),
             Self::Mle(known) => mle_process(&z, known, Some(at)).map(along),
+            Self::Online(fresh) => {
+                let mut online = fresh.clone();
+                let draw = |end: usize| {
+                    online.update(&&z[online.samples()..end])?;
+                    let reading = online.read()?;
+                    Ok(oriented([reading.rates, reading.rates_se], reading.levels, model))
+                };
+                path::grid(at, model.dt, z.len())?.into_iter().map(draw).collect()
+            }
+            Self::Fit(options) => {
+                let found = fit(&[&z], model.dt, options)?;
+                let (rates, levels) = (found.rates(), found.levels().map(|level| level.value));
+                let draw = [rates.map(|rate| rate.value), rates.map(|rate| rate.se)];
+                let converged = found.status != Status::NotConverged;
+                Ok(vec![if converged { oriented(draw, levels, model) } else { FAILED }])
+            }
         }
     }
+}
+
+/// Estimated levels are ordered low, high, which the model's need not be.
+fn oriented(draw: Draw, levels: [f64; 2], model: &Model) -> Draw {
+    let swapped = (levels[1] < levels[0]) != (model.step() < 0.0);
+    if swapped { draw.map(|[first, second]| [second, first]) } else { draw }
 }

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
+from .. import _core
 from .._known import Known, given, known_of
 from .._model import Model
+from .._online import Online
+from .._options import fit_options
 
 Estimators: TypeAlias = Iterable[str] | Mapping[str, str | tuple[str, Mapping[str, Any]]]
 Chosen: TypeAlias = dict[str, tuple[str, dict[str, Any]]]
 
 _GIVEN = ("levels", "noise_sd", "sampling", "bounds", "equal_rates")
+_FIT = list(fit_options())
 
 
 def choose(estimators: Estimators) -> Chosen:
@@ -38,9 +41,8 @@ def choose(estimators: Estimators) -> Chosen:
 
 
 def build(model: Model, name: str, options: dict[str, Any]) -> tuple[str, Any]:
-    """The estimator for the core. It knows what the model does, unless an option says otherwise."""
-    builder = _BUILDERS[name]
-    own = [*inspect.getfullargspec(builder).kwonlyargs, *_GIVEN]
+    """The estimator for the core."""
+    builder, own = _BUILDERS[name]
     if stray := set(options) - set(own):
         raise ValueError(f"{name} has no option {min(stray)!r}; it has {', '.join(own)}")
     return name, builder(model, **options)
@@ -71,8 +73,18 @@ def _one_step(
     return _known(model, **known), (bool(refresh), learning, delta, block)
 
 
-_BUILDERS: dict[str, Callable[..., Any]] = {
-    "moments": _moments,
-    "one_step": _one_step,
-    "mle": _known,
+def _online(model: Model, *, memory: float | None = None, **options: Any) -> Any:
+    """It learns what is given as None, and otherwise knows the model."""
+    settings = {"levels": model.levels, "noise_sd": model.noise_sd} | options
+    if settings["levels"] is None or settings["noise_sd"] is None or set(options) - set(_GIVEN):
+        return Online(model.dt, memory=memory, **settings)._core
+    return _core.Online.following(_known(model, **options), memory)
+
+
+_BUILDERS: dict[str, tuple[Callable[..., Any], list[str]]] = {
+    "moments": (_moments, [*_GIVEN, "block"]),
+    "one_step": (_one_step, [*_GIVEN, "refresh", "learning", "delta", "block"]),
+    "mle": (_known, [*_GIVEN]),
+    "online": (_online, [*_FIT, "bounds", "memory"]),
+    "fit": (lambda _, **options: fit_options(**options), _FIT),
 }

@@ -10,6 +10,8 @@ from .._core import __version__
 from .errors import Commands
 from .fit import fit
 from .simulate import simulate
+from .study import study
+from .watch import watch
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,3 +25,5 @@ def main() -> None:
 
 main.add_command(fit)
 main.add_command(simulate)
+main.add_command(study)
+main.add_command(watch)

@@ -48,6 +48,32 @@ impl Evidence {
         Self { anchor, score, information, variance: information }
     }
 
+    /// What an estimate with this covariance stands for.
+    pub fn of_estimate(rates: [f64; 2], cov: Matrix, equal_rates: bool) -> Self {
+        // Each of two tied rates carries half of the information.
+        let entry = |p: usize, q: usize| match (equal_rates, p == q) {
+            (false, _) => cov[p][q] / rates[p] / rates[q],
+            (true, true) => 2.0 * cov[p][p] / rates[p] / rates[p],
+            (true, false) => 0.0,
+        };
+        let inverse = newton::inverse(&DMatrix::from_fn(2, 2, entry));
+        let information = inverse.map_or([[0.0; 2]; 2], |m| [0, 1].map(|p| [m[(p, 0)], m[(p, 1)]]));
+        Self::new(rates, &Totals { information, ..Totals::ZERO })
+    }
+
+    /// Moves to the maximum of the sum with `other`. Both must be at their own maxima.
+    pub fn pool(&mut self, other: &Self, equal_rates: bool) {
+        for p in 0..2 {
+            for q in 0..2 {
+                self.score[p] += other.information[p][q] * (other.anchor[q] / self.anchor[q]).ln();
+                self.information[p][q] += other.information[p][q];
+                self.variance[p][q] += other.variance[p][q];
+            }
+        }
+        let step = self.step(equal_rates).relative;
+        (self.anchor, self.score) = ([0, 1].map(|p| self.anchor[p] * step[p].exp()), [0.0; 2]);
+    }
+
     pub fn add(&mut self, totals: &Totals<2>) {
         for p in 0..2 {
             self.score[p] += totals.score[p];
@@ -67,7 +93,9 @@ impl Evidence {
 
     /// NaN where the information is singular.
     pub fn step(&self, equal_rates: bool) -> Step {
-        let (tie, matrix) = (tie(equal_rates), |m: Matrix| DMatrix::from_fn(2, 2, |p, q| m[p][q]));
+        let matrix = |m: Matrix| DMatrix::from_fn(2, 2, |p, q| m[p][q]);
+        // Turns the free parameters into the two log-rates.
+        let tie = if equal_rates { DMatrix::repeat(2, 1, 1.0) } else { DMatrix::identity(2, 2) };
         let free = congruence(&tie.transpose(), &matrix(self.information));
         let Some(inverse) = newton::inverse(&free).map(|inverse| congruence(&tie, &inverse)) else {
             return Step { relative: [f64::NAN; 2], error: [f64::NAN; 2] };
@@ -105,9 +133,4 @@ impl Evidence {
                 .chain(matrices.as_flattened().as_flattened())
                 .all(|x| x.is_finite())
     }
-}
-
-/// Turns the free parameters into the two log-rates.
-pub(crate) fn tie(equal_rates: bool) -> DMatrix<f64> {
-    if equal_rates { DMatrix::from_element(2, 1, 1.0) } else { DMatrix::identity(2, 2) }
 }

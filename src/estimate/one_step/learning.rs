@@ -3,14 +3,16 @@
 use super::path::next_rung;
 use super::tracker::Tracker;
 use crate::estimate::known::Known;
-use crate::estimate::mle_process::likeliest_rates;
+use crate::estimate::mle_process::at_maximum;
 use crate::estimate::moments::rough_rates;
-use crate::{Error, Result, Samples};
+use crate::{Result, Samples};
 
 /// Learning ends when both rates have this relative standard error.
 pub(crate) const LEARNT: f64 = 0.25;
 /// With this much doubt at the rough rates, the search for the maximum is not worth its passes.
 const HOPELESS: f64 = 1.5;
+/// The step that follows the search takes it the rest of the way from this near to the maximum.
+const NEAR: f64 = 1e-2;
 /// The most that the interval grows from one attempt to the next.
 const GROWTH: f64 = 3.0;
 
@@ -39,11 +41,7 @@ pub(crate) fn attempt(z: &dyn Samples, known: &Known, goal: f64) -> Result<Attem
     Ok(Attempt::Retry(next_rung((z.len() as f64 * growth) as usize)))
 }
 
-/// The tracker at the maximum of the likelihood of `z`, if there is one.
+/// The tracker near the maximum of the likelihood of `z`, if there is one.
 pub(crate) fn learn(z: &dyn Samples, known: &Known, start: [f64; 2]) -> Result<Option<Tracker>> {
-    match likeliest_rates(z, known, start) {
-        Ok(Some(rates)) => Tracker::begin(z, known, rates).map(Some),
-        Ok(None) | Err(Error::Numerical(_)) => Ok(None),
-        Err(error) => Err(error),
-    }
+    at_maximum(z, known, start, NEAR)
 }

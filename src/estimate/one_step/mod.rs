@@ -105,7 +105,7 @@ impl OneStep {
         if let Some(len) = len.filter(|_| !self.refresh) {
             let rates = moments(&first(len), known, self.block)?.rates;
             let tracker = (rates[0] > 0.0).then(|| Tracker::begin(&first(len), known, rates));
-            return Ok((len, tracker.transpose()?.map(Tracker::as_printed)));
+            return Ok((len, tracker.transpose()?.map(Tracker::never_refreshed)));
         }
         if let Some(block) = self.block {
             known.samples_in("block", block)?;

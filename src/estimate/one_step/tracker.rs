@@ -51,13 +51,14 @@ impl Tracker {
     }
 
     /// Keeps the belief but none of the evidence, and never refreshes: equation (36).
-    pub fn as_printed(self) -> Self {
+    pub fn never_refreshed(self) -> Self {
         let evidence = Evidence::new(self.evidence.anchor, &Totals::ZERO);
         Self { evidence, schedule: Schedule::Never, ..self }
     }
 
-    /// From here on, forgets over `memory` samples.
-    pub fn fading(mut self, memory: usize) -> Self {
+    /// From here on, forgets over `memory` samples, if any are given.
+    pub fn fading(mut self, memory: Option<usize>) -> Self {
+        let Some(memory) = memory else { return self };
         self.evidence.fade((memory as f64 / self.position as f64).min(1.0));
         Self { schedule: Schedule::Fading(memory), ..self }
     }

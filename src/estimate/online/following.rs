@@ -1,0 +1,107 @@
+//! A stream whose levels and noise are known: the refreshed one-step process.
+
+use serde::{Deserialize, Serialize};
+
+use super::{CAPACITY, Reading};
+use crate::estimate::Status;
+use crate::estimate::known::Known;
+use crate::estimate::one_step::Point;
+use crate::estimate::one_step::learning::{Attempt, LEARNT, attempt};
+use crate::estimate::one_step::path::next_rung;
+use crate::estimate::one_step::tracker::Tracker;
+use crate::{Result, Samples};
+
+/// Long enough for threads to share, and short enough that a reading can pass over it at once.
+const BLOCK: usize = 1 << 17;
+/// With a full buffer, this relative error will do to start with.
+const GOOD_ENOUGH: f64 = 1.0;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Following {
+    pub known: Known,
+    stage: Stage,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Stage {
+    /// The length of the next attempt.
+    Learning(usize),
+    Tracking(Tracker),
+}
+
+impl Following {
+    pub fn new(known: Known) -> Result<Self> {
+        check(&known)?;
+        Ok(Self { known, stage: Stage::Learning(next_rung(0)) })
+    }
+
+    pub fn has_learnt(&self) -> bool {
+        matches!(self.stage, Stage::Tracking(_))
+    }
+
+    pub fn due(&self) -> usize {
+        match &self.stage {
+            Stage::Learning(len) => *len,
+            Stage::Tracking(tracker) => {
+                let position = tracker.position;
+                (tracker.refresh_after(position) - position).min(BLOCK - position % BLOCK)
+            }
+        }
+    }
+
+    pub fn take(&mut self, block: &dyn Samples, memory: Option<usize>) -> Result<bool> {
+        if let Some(tracker) = self.after(block)? {
+            self.stage = Stage::Tracking(tracker);
+            return Ok(true);
+        }
+        let full = block.len() == CAPACITY;
+        self.stage = match attempt(block, &self.known, if full { GOOD_ENOUGH } else { LEARNT })? {
+            Attempt::Learnt(tracker) => Stage::Tracking(tracker.fading(memory)),
+            Attempt::Retry(_) if full => Stage::Learning(next_rung(0)),
+            Attempt::Retry(longer) => Stage::Learning(longer.min(CAPACITY)),
+        };
+        Ok(full || self.has_learnt())
+    }
+
+    /// The tracker, if there is one, as it would be after these samples.
+    fn after(&self, samples: &dyn Samples) -> Result<Option<Tracker>> {
+        let Stage::Tracking(tracker) = &self.stage else { return Ok(None) };
+        let mut tracker = tracker.clone();
+        tracker.advance(samples, &self.known)?;
+        Ok(Some(tracker))
+    }
+
+    pub fn read(&self, buffered: &[f64]) -> Result<Reading> {
+        let unsure = "too few switches have been seen to know both rates to a quarter";
+        let mut reading = Reading::without_rates(Status::Learning, unsure.into());
+        if let Some(tracker) = self.after(&buffered)? {
+            let Point { rates, rates_se, .. } =
+                Point::refreshed(1.0, &tracker.evidence, &self.known);
+            if (rates[0] + rates[1]).is_finite() {
+                reading = Reading {
+                    status: Status::Ok,
+                    message: String::new(),
+                    rates,
+                    rates_se,
+                    ..reading
+                };
+            }
+        }
+        let model = &self.known.template;
+        Ok(Reading { levels: model.levels, noise_sd: model.noise_sd(), ..reading })
+    }
+
+    pub fn is_valid(&self) -> bool {
+        check(&self.known).is_ok()
+            && match &self.stage {
+                Stage::Learning(len) => (1..=CAPACITY).contains(len),
+                Stage::Tracking(tracker) => tracker.is_valid(),
+            }
+    }
+}
+
+/// Refuses at once a model that the filter would refuse at the first attempt.
+fn check(known: &Known) -> Result<()> {
+    known.check()?;
+    Tracker::begin(&vec![f64::NAN], known, [0.01 / known.dt(); 2]).map(drop)
+}
