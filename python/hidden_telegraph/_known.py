@@ -34,7 +34,7 @@ def evenly_sampled(z: ArrayLike | Trace, dt: float | None) -> tuple[NDArray[Any]
                 "this needs evenly spaced samples, and the trace's times are uneven; give the "
                 "mean interval as dt to treat them as even"
             )
-        z, dt = z.values, z.dt if dt is None else dt
+        return evenly_sampled(z.values, z.dt if dt is None else dt)
     if dt is None:
         raise ValueError("dt, the sampling interval, is needed")
     return as_samples(z), dt

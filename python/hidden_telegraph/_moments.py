@@ -77,5 +77,5 @@ def moments(
     samples, dt = evenly_sampled(z, dt)
     known = known_of(given(levels, noise_sd, dt, sampling), bounds, equal_rates)
     fields = _core.moments(samples, known, block, as_threads(threads))
-    arrays = {name: frozen(np.array(x)) for name, x in fields.items() if isinstance(x, list)}
-    return Moments(**(fields | arrays))
+    fields |= {name: frozen(np.array(x)) for name, x in fields.items() if isinstance(x, list)}
+    return Moments(**fields)

@@ -52,7 +52,7 @@ def _known(
     model: Model, bounds: ArrayLike | None = None, equal_rates: bool = False, **assumed: Any
 ) -> Known:
     if assumed:
-        true = {"levels": model.levels, "noise_sd": model.noise_sd, "sampling": model.sampling}
+        true = {name: getattr(model, name) for name in ("levels", "noise_sd", "sampling")}
         model = given(dt=model.dt, **(true | assumed))
     return known_of(model, bounds, equal_rates)
 
@@ -75,7 +75,7 @@ def _one_step(
 
 def _online(model: Model, *, memory: float | None = None, **options: Any) -> Any:
     """It learns what is given as None, and otherwise knows the model."""
-    settings = {"levels": model.levels, "noise_sd": model.noise_sd} | options
+    settings: dict[str, Any] = {"levels": model.levels, "noise_sd": model.noise_sd} | options
     if settings["levels"] is None or settings["noise_sd"] is None or set(options) - set(_GIVEN):
         return Online(model.dt, memory=memory, **settings)._core
     return _core.Online.following(_known(model, **options), memory)
