@@ -180,6 +180,8 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (rows("\t").replace("0.", "0,", 200).replace("\n", "\t2.5e+03\n"), "--decimal"),
         (rows(",", ","), "both decimals and columns"),
         (rows(" ") + column(COUNTS[:9]), "line 61"),
+        ("t (s)\n" + column(range(9)), "no signal"),
+        ("t,I\n" + rows(end=" pA"), "no plain numbers are in column 1 'I'"),
         (rows() + rows(), "go back at index 60"),
         (rows(" ", end=" 7.5").replace("0.020 ", ""), "line 11"),
     ],

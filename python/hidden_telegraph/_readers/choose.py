@@ -122,9 +122,11 @@ class _Table:
         """Every column but times, axes, row numbers and stored states."""
         axes = {*self.clocks, *(c.axis for c in self.columns)}
         found = [c for c in self.columns if c not in axes and not (c.is_date or c.is_blank)]
-        found = [c for c in found if not _is_clock(c)] or found
+        found = [c for c in found if not (_is_clock(c) and _rises(c))]
         if not found:
-            raise DataError("the file holds times but no signal")
+            blank = [c for c in self.columns if c.is_blank]
+            cause = f": no plain numbers are in {self._list(blank)}" if blank else ""
+            raise DataError(f"the file holds no signal beside its times{cause}")
         if len(found) > 1 and _rises(found[0]):
             del found[0]
         return [c for c in found if not any(map(_STATE_NAME.fullmatch, _spellings(c)))] or found
