@@ -56,6 +56,8 @@ impl Response {
         // `∫ share (1 − share) dt` is a width wherever the edge lies; blocks alone give it 1/4.
         let blurred: f64 = self.shares.iter().map(|share| share * (1.0 - share)).sum();
         let width = (blurred * blurred - 1.0 / 16.0).max(0.0).sqrt();
+        // Where long blocks hardly see the edge, its width is mostly chance.
+        let width = if size > 8 && width < 0.3 { 0.0 } else { width };
         let mean_time = self.shares.iter().map(|share| 1.0 - share).sum::<f64>() - 0.5;
         let long_tail = mean_time - self.half_way() > 0.3 * width;
         let (poles, width_of_unit_pole) = if long_tail { (1, 0.5) } else { (MOST_POLES, 1.094) };

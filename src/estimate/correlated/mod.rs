@@ -188,8 +188,8 @@ impl CorrelatedFit {
         let (rise, size) = (self.instrument.rise_time(), self.instrument.block_size());
         let correlation = self.instrument.noise_correlation();
         let noise = format!("the noise of neighbouring samples has correlation {correlation:.2}");
-        let edges = match rise < 1.0 {
-            true => "Edges are sharp".to_owned(),
+        let edges = match rise < 1.5 {
+            true => "The edges show no filter".to_owned(),
             false => format!("Edges rise in about {rise:.0} samples, as behind a low-pass filter"),
         };
         let what = if size == 1 { "sample".to_owned() } else { format!("mean of {size} samples") };

@@ -18,6 +18,8 @@ const FEWEST_BLOCKS: usize = 100;
 const FEWEST_SAMPLES: usize = 40;
 /// Sizes whose evidence is within this share of the best are as good.
 const NEAR: f64 = 0.03;
+/// A fit with less than this share of the greatest evidence has missed what the trace holds.
+const TRIFLE: f64 = 0.02;
 /// Up to this total rate per block, dwells that hide within a block do no harm.
 const UNHURRIED: f64 = 0.4;
 
@@ -85,7 +87,9 @@ fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Tria
             None => (0.0, 0.0),
         };
         let rising = last > SIGNIFICANT && last > (1.0 + NEAR) * earlier;
-        let fallen = earlier > 2.0 * SIGNIFICANT && last < (1.0 - 2.0 * NEAR) * earlier;
+        // The shortest blocks cost the most, so they must hold some promise.
+        let promise = if size == 1 { 1.0 } else { 1.0 - 2.0 * NEAR };
+        let fallen = earlier > 5.0 * SIGNIFICANT && last < promise * earlier;
         let costly = size < base && !rising || length / size > blocks::MOST_KEPT;
         if costly || size < 4 && fallen {
             break;
@@ -124,8 +128,8 @@ fn greatest_evidence(trials: &[Trial]) -> f64 {
 
 fn choose(trials: &[Trial], length: usize) -> Option<Survey> {
     // Noise that is not Gaussian gives evidence too, and may give more than the switching does.
-    let sound =
-        |trial: &&Trial| trial.evidence > SIGNIFICANT && trial.fit.verdict() == Verdict::Resolved;
+    let least = SIGNIFICANT.max(TRIFLE * greatest_evidence(trials));
+    let sound = |trial: &&Trial| trial.evidence > least && trial.fit.verdict() == Verdict::Resolved;
     let sound: Vec<Trial> = trials.iter().filter(sound).cloned().collect();
     let trials = if sound.is_empty() { trials } else { &sound };
     let evidence = greatest_evidence(trials);
