@@ -39,6 +39,23 @@ impl dyn Samples + '_ {
         }
     }
 
+    /// The same from `lags` before `start`, with NaN for whatever lies outside the trace.
+    pub(crate) fn padded<'a>(
+        &'a self,
+        start: usize,
+        lags: usize,
+        scratch: &'a mut [f64],
+    ) -> &'a [f64] {
+        let (before, first) = (lags.saturating_sub(start), start.saturating_sub(lags));
+        let present = (self.len() - first).min(scratch.len() - before);
+        if present == scratch.len() {
+            return self.view(first, scratch);
+        }
+        scratch.fill(f64::NAN);
+        self.read(first, &mut scratch[before..before + present]);
+        scratch
+    }
+
     /// Shows `visit` each block of `range` in turn, with the index of its first sample.
     pub(crate) fn scan(
         &self,
@@ -52,6 +69,10 @@ impl dyn Samples + '_ {
         }
         Ok(())
     }
+}
+
+pub(crate) fn borrowed(traces: &[impl Samples]) -> Vec<&dyn Samples> {
+    traces.iter().map(|trace| trace as &dyn Samples).collect()
 }
 
 /// Fails with the place of the first infinite sample, if there is one.

@@ -41,3 +41,31 @@ pub(crate) fn on_excerpt<T>(data: Data<'_>, size: usize, work: impl FnOnce(Data<
     let columns: Vec<&dyn Samples> = stretches.iter().map(|stretch| stretch as _).collect();
     work(Data { columns: &columns, ..data })
 }
+
+/// At up to `count` places spread over the traces, the samples that lie `lags` further on. Places
+/// where one of them is a gap are left out.
+pub(crate) fn probes<'a, const K: usize>(
+    traces: &'a [&dyn Samples],
+    count: usize,
+    lags: [usize; K],
+) -> impl Iterator<Item = [f64; K]> + 'a {
+    // An odd stride does not fall in step with a digitiser's blocks.
+    let stride = (traces.iter().map(|trace| trace.len()).sum::<usize>() / count) | 1;
+    let reach = lags.into_iter().max().unwrap_or(0);
+    let in_trace = move |trace: &'a &dyn Samples| {
+        (0..trace.len().saturating_sub(reach)).step_by(stride).map(move |place| {
+            let mut values = [0.0; K];
+            (0..K).for_each(|k| trace.read(place + lags[k], &mut values[k..=k]));
+            values
+        })
+    };
+    traces.iter().flat_map(in_trace).filter(|values| !values.iter().any(|z| z.is_nan()))
+}
+
+/// The value with this share of the others below it, never the very least or greatest of three or
+/// more. NaN if there are none. Reorders `values`.
+pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let Some(last) = values.len().checked_sub(1) else { return f64::NAN };
+    let rank = ((share * last as f64).round() as usize).max(1).min(last.saturating_sub(1));
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}

@@ -1,5 +1,6 @@
 //! Estimators of the switching rates.
 
+pub(crate) mod cleanup;
 pub(crate) mod correlated;
 pub(crate) mod excerpt;
 mod fit;

@@ -57,7 +57,7 @@ impl Tile {
                 lanes[lane] = match spans.get(lane).filter(|span| offset < span.len) {
                     Some(span) => {
                         let trace = traces[span.trace * self.columns + column];
-                        padded(trace, span.start + offset, self.lags, scratch)
+                        trace.padded(span.start + offset, self.lags, scratch)
                     }
                     // An idle lane repeats its neighbour, and nobody reads the result.
                     None if lane > 0 => lanes[lane - 1],
@@ -70,23 +70,6 @@ impl Tile {
             dispatch!(simd => gather(simd, &lanes, &mut rows[..len]));
         }
     }
-}
-
-/// `scratch.len()` samples from `lags` before `start`.
-fn padded<'a>(
-    trace: &'a dyn Samples,
-    start: usize,
-    lags: usize,
-    scratch: &'a mut [f64],
-) -> &'a [f64] {
-    let (before, first) = (lags.saturating_sub(start), start.saturating_sub(lags));
-    let present = (trace.len() - first).min(scratch.len() - before);
-    if present == scratch.len() {
-        return trace.view(first, scratch);
-    }
-    scratch.fill(f64::NAN);
-    trace.read(first, &mut scratch[before..before + present]);
-    scratch
 }
 
 #[inline(always)]

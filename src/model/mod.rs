@@ -240,6 +240,12 @@ impl Model {
         Some((instrument, Signal { rates: self.chain().rates, levels: self.levels }))
     }
 
+    /// The step in standard errors of the mean over the shorter dwell.
+    pub(crate) fn clearance(&self) -> f64 {
+        let (sds, rates) = (self.noise_sd(), self.chain().rates);
+        self.step().abs() / sds[0].max(sds[1]) / rates[0].max(rates[1]).sqrt()
+    }
+
     pub(crate) fn chain(&self) -> Chain {
         Chain::new(self.rates.map(|rate| rate * self.dt))
     }

@@ -183,6 +183,18 @@ fn levels(fit: &Climbed) -> ([f64; 2], [f64; 2]) {
 }
 
 impl CorrelatedFit {
+    /// The fitted model, with rates per sample.
+    pub fn model(&self) -> crate::Model {
+        let noise = crate::Noise::Correlated(Box::new(self.instrument.clone()));
+        crate::Model {
+            rates: self.rates,
+            levels: self.levels,
+            noise,
+            dt: 1.0,
+            sampling: Default::default(),
+        }
+    }
+
     /// What was found and done, in plain words.
     pub fn sentence(&self) -> String {
         let (rise, size) = (self.instrument.rise_time(), self.instrument.block_size());

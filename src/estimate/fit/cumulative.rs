@@ -1,6 +1,7 @@
 //! The path `X` given in place of its increments.
 
 use crate::error::ensure;
+use crate::estimate::excerpt::{probes, quantile};
 use crate::estimate::survey::Survey;
 use crate::{Result, Samples};
 
@@ -15,25 +16,15 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
     if len < SHORTEST {
         return Ok(());
     }
-    let distances = |lag: usize, probes: usize| {
-        let at = move |index: usize| {
-            let mut value = [0.0];
-            trace.read(index, &mut value);
-            value[0]
-        };
-        let starts = (0..probes).map(move |probe| (len - lag - 1) * probe / (probes - 1));
-        starts.map(move |k| (at(k + lag) - at(k)).abs()).filter(|distance| !distance.is_nan())
-    };
+    let traces = [trace];
+    let distances =
+        |lag: usize, count: usize| probes(&traces, count, [0, lag]).map(|[a, b]| (b - a).abs());
     // A random walk spreads over about 0.4 √n of its steps, and a path with a slope further still.
     let far = |step: f64| survey.sd() > 0.15 * (len as f64).sqrt().max(120.0) * step;
     if distances(1, 16).filter(|&step| far(step)).count() < 3 {
         return Ok(());
     }
-    let typical = |lag: usize| {
-        let mut all: Vec<f64> = distances(lag, PROBES).collect();
-        all.sort_by(f64::total_cmp);
-        all.get(all.len() / 2).copied().unwrap_or(f64::NAN)
-    };
+    let typical = |lag: usize| quantile(&mut distances(lag, PROBES).collect::<Vec<_>>(), 0.5);
     let lags = std::iter::successors(Some(1), |lag| Some(4 * lag))
         .take_while(|&lag| lag <= 16.max(len / 64));
     let typical: Vec<f64> = lags.map(typical).collect();

@@ -1,10 +1,14 @@
 //! The default fit: raw samples in, rates with errors and a status out.
 
+mod choice;
 mod clock;
 mod cumulative;
+mod dwells;
 mod law;
+mod levels;
 mod options;
 mod result;
+mod symptoms;
 mod verdict;
 
 pub use clock::Clock;
@@ -12,7 +16,6 @@ pub use options::{FitOptions, NoiseKind};
 pub use result::{Fit, Quantity};
 
 use super::survey::Survey;
-use crate::model::Data;
 use crate::{Error, Result, Samples, parallel};
 use clock::Grid;
 
@@ -37,11 +40,8 @@ pub fn fit<'a>(
     let grid = Grid::new(traces, clock.into())?;
     let survey = Survey::checked(traces)?;
     cumulative::refuse(traces, &survey)?;
-    let traces = grid.traces();
-    let data = Data { columns: &grid.columns(&traces), timed: grid.timed };
-    let (search, sketch) = law::choose(data, &survey, options)?;
-    let top = law::simplify(search.finish(sketch, data)?, data)?;
-    let mut fit = verdict::plain(top, data, &survey, options)?;
+    let mut fit = choice::choose(&grid, survey, options)?;
+    fit.findings.splice(0..0, fit.cleanup.findings(grid.dt, fit.step().value));
     fit.dt = grid.dt;
     if let Some(model) = &mut fit.model {
         (model.rates, model.dt) = (model.rates.map(|rate| rate / grid.dt), grid.dt);

@@ -75,6 +75,23 @@ pub struct FitOptions {
 }
 
 impl FitOptions {
+    /// Whether the fit looks for faults of the instrument by itself.
+    pub(crate) fn is_searching(&self) -> bool {
+        matches!(self.noise, None | Some(NoiseKind::PerState | NoiseKind::Correlated))
+    }
+
+    /// Whether the clean-up step with this switch may run.
+    pub(crate) fn allows(&self, switch: Option<bool>) -> bool {
+        switch.unwrap_or(self.is_searching())
+    }
+
+    pub(crate) fn fixes_anything(&self) -> bool {
+        self.levels.is_some()
+            || self.noise_sd.is_some()
+            || self.equal_rates
+            || self.sampling.is_some()
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         if let Some(levels @ [first, second]) = self.levels {
             let valid = (second - first).is_finite() && first != second;

@@ -6,9 +6,11 @@ use super::clock::{Clock, Grid};
 use super::options::NoiseKind;
 use crate::error::filled;
 use crate::estimate::Status;
+use crate::estimate::cleanup::Cleanup;
 use crate::estimate::likelihood::{Covariance, PARAMETERS};
 use crate::mest::critical_value;
 use crate::model::Data;
+use crate::samples::borrowed;
 use crate::{Error, Model, Noise, Result, Samples};
 
 /// An estimate with its standard error.
@@ -70,6 +72,7 @@ pub struct Fit {
     /// Of the log-rates, the levels in units of the step, and the logarithms of the noise. For
     /// counts the second pair is the log-means, and for a readout the log-odds of an error.
     pub(super) covariance: Covariance,
+    pub(crate) cleanup: Cleanup,
 }
 
 impl Fit {
@@ -175,7 +178,10 @@ impl Fit {
         let no_model = || Error::Data(format!("there are no states to decode: {}", self.message));
         let model = self.model.as_ref().ok_or_else(no_model)?;
         let grid = Grid::new(traces, clock)?;
-        let data = Data { columns: &grid.columns(&grid.traces()), timed: grid.timed };
+        let cleaned = self.cleanup.lazily(&grid.traces());
+        let traces = borrowed(&cleaned);
+        let timed = Data { columns: &grid.columns(&traces), timed: grid.timed };
+        let data = if self.noise == NoiseKind::Correlated { Data::even(&traces) } else { timed };
         grid.collect(out, |states| model.decode_into(data, states))
     }
 
@@ -188,7 +194,7 @@ impl Fit {
     ) -> Result<()> {
         let grid = Grid::new(traces, clock)?;
         grid.collect(out, |mut rest| {
-            for trace in grid.traces() {
+            for trace in self.cleanup.lazily(&grid.traces()) {
                 trace.read(0, rest.split_off_mut(..trace.len()).unwrap_or_default());
             }
             Ok(())

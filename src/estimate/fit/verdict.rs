@@ -1,11 +1,16 @@
 //! From a maximum to a result: its status, its errors and its words.
 
+use super::dwells;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
 use crate::estimate::Status;
+use crate::estimate::cleanup::Cleanup;
+use crate::estimate::correlated::{CorrelatedFit, Verdict};
 use crate::estimate::excerpt::{ladder, on_excerpt};
 use crate::estimate::likelihood::{Errors, Maximum, PARAMETERS, Tie};
-use crate::estimate::plain::rivals::{beats_independent_noise, gaussian_twin, independent_noise};
+use crate::estimate::plain::rivals::{
+    OVER_INDEPENDENT, beats_independent_noise, gaussian_twin, independent_noise,
+};
 use crate::estimate::survey::Survey;
 use crate::model::Data;
 use crate::{Model, Noise, Result, Sampling};
@@ -29,51 +34,159 @@ const TOO_FAST: &str =
 const NOT_CONVERGED: &str =
     "The optimiser stopped before it reached a maximum. Try fixing the levels or the noise.";
 
+const MORE_LEVELS: &str = "The signal rests on more than two levels, as with a third state or a second trap, so \
+    these are effective rates between two groups of levels. Look at the histogram in the figure.";
+
+/// The relative error allowed for in the size of correlated noise.
+const NOISE_ALLOWANCE: f64 = 0.02;
+/// A sandwich takes batches of about this many switches, but at least this many batches.
+const BATCH: (f64, usize) = (40.0, 16);
+
+/// How two states fail to describe a signal that does switch.
+#[derive(Clone, Copy)]
+pub(super) enum Misfit {
+    Levels,
+    /// The level at fault, and its dwells' variance over their squared mean.
+    Dwells(&'static str, f64),
+}
+
+impl Misfit {
+    /// Only `noise="auto"` judges the shape of the dwells.
+    fn of_dwells(model: &Model, data: Data<'_>, options: &FitOptions) -> Result<Option<Self>> {
+        let found = if options.noise.is_none() { dwells::misfit(model, data)? } else { None };
+        let name = |state: usize| if (state == 1) == (model.step() > 0.0) { "high" } else { "low" };
+        Ok(found.map(|(state, dispersion)| Self::Dwells(name(state), dispersion)))
+    }
+
+    fn message(self) -> String {
+        let Self::Dwells(level, dispersion) = self else { return MORE_LEVELS.into() };
+        let cause = if dispersion > 1.0 {
+            "several states share a level, or the rates change"
+        } else {
+            "switching is driven"
+        };
+        format!(
+            "Dwells at the {level} level are far from exponential: their variance is {dispersion:.2} \
+             times an exponential's, as when {cause}. These are effective rates, one over the mean \
+             dwell. Look at the dwell distributions in the figure."
+        )
+    }
+}
+
+impl Fit {
+    /// A result with no model yet.
+    fn blank(noise: NoiseKind, loglik: f64, data: Data<'_>, survey: &Survey) -> Self {
+        Self {
+            status: Status::Ok,
+            message: String::new(),
+            findings: Vec::new(),
+            model: None,
+            noise,
+            loglik,
+            n_samples: survey.seen,
+            n_traces: data.traces().count(),
+            dt: 1.0,
+            moments: [survey.mean, survey.sd()],
+            covariance: [[f64::NAN; PARAMETERS]; PARAMETERS],
+            cleanup: Cleanup::default(),
+        }
+    }
+
+    fn judged(self, status: Status, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), ..self }
+    }
+
+    fn with_model(self, model: Model, converged: bool, misfit: Option<Misfit>) -> Self {
+        let fit = Self { model: Some(model), ..self };
+        match misfit {
+            Some(misfit) => fit.judged(Status::NotTwoState, misfit.message()),
+            None if converged && fit.covariance[0][0].is_finite() => fit,
+            None => fit.judged(Status::NotConverged, NOT_CONVERGED),
+        }
+    }
+}
+
+fn batch_length(model: &Model, data: Data<'_>) -> usize {
+    ((BATCH.0 / model.chain().switches()) as usize).min(data.len() / BATCH.1).max(1)
+}
+
 pub(super) fn plain(
     top: Maximum,
+    misfit: Option<Misfit>,
     data: Data<'_>,
     survey: &Survey,
     options: &FitOptions,
 ) -> Result<Fit> {
-    let noise = match top.model.noise {
+    let model = &top.model;
+    let noise = match model.noise {
         Noise::Counts => NoiseKind::Counts,
         Noise::Binary(_) => NoiseKind::Binary,
-        _ if top.model.noise_sd()[0] != top.model.noise_sd()[1] => NoiseKind::PerState,
+        _ if model.noise_sd()[0] != model.noise_sd()[1] => NoiseKind::PerState,
         _ => NoiseKind::White,
     };
     let mut unmoved = 0.0;
     for trace in data.traces().filter(|trace| noise == NoiseKind::Counts && !trace.is_empty()) {
-        unmoved += top.model.admit(trace)?;
+        unmoved += model.admit(trace)?;
     }
-    let mut fit = Fit {
-        status: Status::Ok,
-        message: String::new(),
-        findings: Vec::new(),
-        model: None,
-        noise,
-        loglik: independent_noise(&top.model, survey) + unmoved,
-        n_samples: survey.seen,
-        n_traces: data.traces().count(),
-        dt: 1.0,
-        moments: [survey.mean, survey.sd()],
-        covariance: [[f64::NAN; PARAMETERS]; PARAMETERS],
-    };
+    let mut fit = Fit::blank(noise, independent_noise(model, survey) + unmoved, data, survey);
     if let Some((status, message)) = objection(&top, data, survey, options)? {
-        return Ok(Fit { status, message: message.into(), ..fit });
+        return Ok(fit.judged(status, message));
     }
-    let large = survey.seen >= LARGE.0 && top.rate_error() < LARGE.1;
-    fit.covariance =
-        top.covariance(data, if large { Errors::OuterProducts } else { Errors::Observed })?;
-    fit.loglik = top.model.totals::<0>(data)?.loglik + unmoved;
-    if !top.converged || fit.covariance[0][0].is_nan() {
-        (fit.status, fit.message) = (Status::NotConverged, NOT_CONVERGED.into());
-    }
+    let misfit = if misfit.is_some() { misfit } else { Misfit::of_dwells(model, data, options)? };
+    let errors = match misfit {
+        Some(_) => Errors::Sandwich(batch_length(model, data)),
+        None if survey.seen >= LARGE.0 && top.rate_error() < LARGE.1 => Errors::OuterProducts,
+        None => Errors::Observed,
+    };
+    fit.covariance = top.covariance(data, errors)?;
+    fit.loglik = model.totals::<0>(data)?.loglik + unmoved;
     fit.findings.push(describe(&top, noise));
-    fit.model = Some(top.model);
+    let mut fit = fit.with_model(top.model, top.converged, misfit);
     if options.levels.is_none() && options.noise_sd.is_none_or(|[a, b]| a == b) {
         order_states(&mut fit);
     }
     Ok(fit)
+}
+
+pub(super) fn correlated(
+    found: &CorrelatedFit,
+    data: Data<'_>,
+    survey: &Survey,
+    options: &FitOptions,
+) -> Result<Fit> {
+    let mut fit = Fit::blank(NoiseKind::Correlated, found.loglik, data, survey);
+    match found.verdict {
+        Verdict::NoSwitching => return Ok(fit.judged(Status::NoSwitching, LIKE_CORRELATED_NOISE)),
+        Verdict::TooFast => return Ok(fit.judged(Status::TooFast, TOO_FAST)),
+        Verdict::Resolved | Verdict::NotTwoLevels => fit.findings.push(found.sentence()),
+    }
+    if options.noise_sd.is_some() {
+        fit.findings
+            .push("The given noise_sd describes independent samples, and was not used.".into());
+    }
+    let model = found.model();
+    let misfit = Misfit::of_dwells(&model, data, options)?;
+    // The sandwich of each rate by itself: the scatter of its score over what the model expects.
+    let mut widening = [1.0; 2];
+    if misfit.is_some() {
+        let batches = model.batches::<2>(data, batch_length(&model, data))?;
+        widening = [0, 1].map(|p| {
+            let scatter: f64 = batches.iter().map(|batch| batch.score[p].powi(2)).sum();
+            (scatter / batches.iter().map(|batch| batch.information[p][p]).sum::<f64>()).sqrt()
+        });
+    }
+    fit.covariance = [[0.0; PARAMETERS]; PARAMETERS];
+    for j in 0..2 {
+        for k in 0..2 {
+            fit.covariance[j][k] = found.log_rates_cov[j][k] * widening[j] * widening[k];
+        }
+        fit.covariance[2 + j][2 + j] = (found.levels_se[j] / model.step()).powi(2);
+        // The noise is measured on the samples between jumps, of which few are independent.
+        let blocks =
+            survey.seen as f64 * model.occupancy()[j] / found.instrument.block_size() as f64;
+        fit.covariance[4 + j][4 + j] = 0.5 / blocks + NOISE_ALLOWANCE * NOISE_ALLOWANCE;
+    }
+    Ok(fit.with_model(model, found.converged, misfit))
 }
 
 /// Why there are no rates to give, if there are none.
@@ -98,22 +211,16 @@ fn objection(
         return Ok(Some((Status::TooFast, TOO_FAST)));
     }
     let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
-    if suspect && clearance(model) < CLEAR && !beats_twin(model, data)? {
+    if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
     Ok(None)
 }
 
-/// The step in standard errors of the mean over the shorter dwell.
-pub(super) fn clearance(model: &Model) -> f64 {
-    let (sds, rates) = (model.noise_sd(), model.chain().rates);
-    model.step().abs() / sds[0].max(sds[1]) / rates[0].max(rates[1]).sqrt()
-}
-
 /// Whether switching explains the data better than the model's own states do alone.
 fn beats_either_state(top: &Maximum, data: Data<'_>) -> Result<bool> {
     let frozen = Model { rates: [1e-20; 2], ..top.model.clone() };
-    Ok(top.freedom().rates != Tie::Fixed && top.loglik - frozen.totals::<0>(data)?.loglik > 12.0)
+    Ok(top.loglik - frozen.totals::<0>(data)?.loglik > OVER_INDEPENDENT)
 }
 
 fn beats_twin(model: &Model, data: Data<'_>) -> Result<bool> {

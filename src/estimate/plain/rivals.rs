@@ -8,7 +8,7 @@ use crate::{Model, Noise, Result, Sampling};
 
 /// The log-likelihood that two states must gain over independent noise. By chance they gain more
 /// in well under one trace in a thousand.
-const OVER_INDEPENDENT: f64 = 12.0;
+pub(crate) const OVER_INDEPENDENT: f64 = 12.0;
 
 /// The greatest log-likelihood of one state with the model's kind of noise, less the same terms as
 /// the model's own.

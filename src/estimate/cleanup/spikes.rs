@@ -1,0 +1,97 @@
+//! Spikes: samples far outside the range of the rest, or far from both their neighbours.
+//!
+//! Neither test needs a model, which a single spike could ruin.
+
+use std::ops::Range;
+
+use super::Cleanup;
+use crate::estimate::excerpt::{probes, quantile};
+use crate::samples::{BLOCK, borrowed};
+use crate::{Result, Samples};
+
+const PROBES: usize = 8192;
+/// The share of samples at each end that may be spikes.
+const TAIL: f64 = 0.005;
+/// Samples this far apart often lie on different levels, yet on nearly the same baseline.
+const ACROSS_JUMPS: usize = 61;
+/// A spike stands this many standard deviations of white noise clear of both neighbours.
+const CLEAR: f64 = 6.5;
+/// Where there are this many spikes, there are lower ones too, and the bar is lowered.
+const PLENTY: usize = 20;
+const LOWERED: f64 = 0.75;
+/// The most samples that are set aside after a spike, while a filter recovers from it.
+const RECOVERY: usize = 64;
+
+impl Cleanup {
+    /// Sets aside samples further from the bulk than the bulk is wide.
+    pub fn set_aside_far(&mut self, raw: &[&dyn Samples]) -> Result<()> {
+        let cleaned = self.lazily(raw);
+        let traces = borrowed(&cleaned);
+        let mut values: Vec<f64> = probes(&traces, PROBES, [0]).map(|[z]| z).collect();
+        let (low, high) = (quantile(&mut values, TAIL), quantile(&mut values, 1.0 - TAIL));
+        if !(high > low) {
+            return Ok(());
+        }
+        let (low, high) = (2.0 * low - high, 2.0 * high - low);
+        let mut ranges = find(&traces, |[_, z, _]| (z < low) | (z > high))?;
+        for (ranges, trace) in ranges.iter_mut().zip(&traces) {
+            for range in ranges.iter_mut().filter(|range| range.len() > 1) {
+                let end = range.end + (range.len() + 2).min(RECOVERY);
+                *range = range.start.saturating_sub(1)..end.min(trace.len());
+            }
+        }
+        self.spikes += self.set_aside(ranges);
+        Ok(())
+    }
+
+    /// Sets aside single samples that stand further from both neighbours than a jump could take them.
+    pub fn set_aside_sharp(&mut self, raw: &[&dyn Samples]) -> Result<()> {
+        let cleaned = self.apply(raw)?;
+        let traces = borrowed(&cleaned);
+        let distance = |lag: usize, share: f64| {
+            let pairs = probes(&traces, PROBES, [0, lag]);
+            quantile(&mut pairs.map(|[a, b]| (a - b).abs()).collect::<Vec<_>>(), share)
+        };
+        // For white noise, 84% of neighbours are within two standard deviations.
+        let (noise, jump) = (distance(1, 0.84) / 2.0, distance(ACROSS_JUMPS, 1.0 - 2.0 * TAIL));
+        let above = |bar: f64| {
+            find(&traces, move |[before, z, after]| {
+                ((z - before > bar) & (z - after > bar)) | ((before - z > bar) & (after - z > bar))
+            })
+        };
+        if !(noise > 0.0 && jump > 0.0) {
+            return Ok(());
+        }
+        let mut ranges = above((1.3 * jump).max(CLEAR * noise))?;
+        if self.spikes + ranges.iter().map(Vec::len).sum::<usize>() >= PLENTY {
+            ranges = above((1.3 * jump).max(CLEAR * noise) * LOWERED)?;
+        }
+        self.spikes += self.set_aside(ranges);
+        Ok(())
+    }
+}
+
+/// The runs of samples for which `is_spike` holds, given each between its neighbours.
+fn find(
+    traces: &[&dyn Samples],
+    is_spike: impl Fn([f64; 3]) -> bool,
+) -> Result<Vec<Vec<Range<usize>>>> {
+    let mut scratch = vec![0.0; BLOCK + 2];
+    let in_trace = |&trace: &&dyn Samples| {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for start in (0..trace.len()).step_by(BLOCK) {
+            crate::parallel::check_interrupt()?;
+            let block = trace.padded(start, 1, &mut scratch[..BLOCK.min(trace.len() - start) + 2]);
+            for (k, around) in block.windows(3).enumerate() {
+                if is_spike([around[0], around[1], around[2]]) {
+                    match runs.last_mut().filter(|run| run.end == start + k) {
+                        Some(run) => run.end += 1,
+                        None => runs.push(start + k..start + k + 1),
+                    }
+                }
+            }
+        }
+        Ok(runs)
+    };
+    traces.iter().map(in_trace).collect()
+}

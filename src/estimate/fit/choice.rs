@@ -1,0 +1,203 @@
+//! The choice of clean-up and model: the simplest that leaves nothing of consequence unexplained.
+
+use super::clock::Grid;
+use super::options::{FitOptions, NoiseKind};
+use super::result::Fit;
+use super::verdict::{self, Misfit};
+use super::{law, levels, symptoms};
+use crate::estimate::cleanup::{Cleaned, Cleanup, Occupation};
+use crate::estimate::correlated::{self, Constraints, CorrelatedFit, Verdict};
+use crate::estimate::plain::{Search, Sketch};
+use crate::estimate::survey::Survey;
+use crate::model::Data;
+use crate::samples::borrowed;
+use crate::{Error, Noise, Result, Samples};
+
+/// States and baseline are estimated in turn at most this often.
+const ROUNDS: usize = 2;
+
+/// The fit, with rates per sample. `survey` describes the traces as given.
+pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
+    let mut case = Case::new(grid, survey, *options);
+    let fit = case.solve();
+    // A rare level looks like spikes, and a noiseless one like a stuck instrument. If nothing is
+    // left without them, they were the signal.
+    let emptied =
+        fit.as_ref().map_or_else(|e| matches!(e, Error::Data(_)), |fit| fit.model.is_none());
+    if emptied && case.cleanup.has_set_aside() && options.spikes.is_none() {
+        let whole =
+            Case::new(grid, survey, FitOptions { spikes: Some(false), ..*options }).solve()?;
+        if fit.is_err() || whole.snr().value > 3.0 {
+            return Ok(whole);
+        }
+    }
+    fit
+}
+
+/// A recording on its way to a model.
+struct Case<'a> {
+    grid: &'a Grid<'a>,
+    raw: Vec<&'a dyn Samples>,
+    options: FitOptions,
+    cleanup: Cleanup,
+    /// The traces as cleaned so far, and what is known about them.
+    cleaned: Vec<Cleaned<'a>>,
+    survey: Survey,
+    plain: Option<Examined>,
+}
+
+/// A plain model's sketch, and whether it leaves the noise coloured.
+struct Examined {
+    search: Search,
+    sketch: Sketch,
+    coloured: bool,
+}
+
+impl<'a> Case<'a> {
+    fn new(grid: &'a Grid<'a>, survey: Survey, options: FitOptions) -> Self {
+        let (raw, cleanup) = (grid.traces(), Cleanup::default());
+        Self { grid, cleaned: cleanup.lazily(&raw), raw, options, cleanup, survey, plain: None }
+    }
+
+    fn solve(&mut self) -> Result<Fit> {
+        let FitOptions { noise, spikes, hum, drift, offsets, .. } = self.options;
+        let forced = noise == Some(NoiseKind::Correlated);
+        let asked = forced || [spikes, hum, drift, offsets].contains(&Some(true));
+        if !asked && (!self.options.is_searching() || self.is_clean()?) {
+            return self.plain_fit(None);
+        }
+        self.remove_interference()?;
+        let mut baseline_asked = [drift, offsets].contains(&Some(true));
+        for round in 0.. {
+            let coloured = self.options.is_searching() && self.examine()?.coloured;
+            if !(forced || coloured || std::mem::take(&mut baseline_asked)) {
+                break;
+            }
+            if self.has_more_levels(round > 0)? {
+                return self.plain_fit(Some(Misfit::Levels));
+            }
+            let Some(fit) = self.correlated_fit()? else { break };
+            let switches = matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels);
+ if round < ROUNDS && switches && self.remove_slow(&fit, round)?
+            {
+                continue;
+            }
+            return match fit.verdict == Verdict::NotTwoLevels || round == 0 && self.has_more_levels(true)? {
+                true => self.plain_fit(Some(Misfit::Levels)),
+                false if forced || coloured && noise.is_none() => self.correlated_verdict(&fit),
+                false => self.plain_fit(None),
+            };
+        }
+        self.plain_fit(None)
+    }
+
+    fn on_data<T>(&self, work: impl FnOnce(Data<'_>) -> T) -> T {
+        work(Data { columns: &self.grid.columns(&borrowed(&self.cleaned)), timed: self.grid.timed })
+    }
+
+    /// Takes up a change of the clean-up.
+    fn refresh(&mut self) -> Result<()> {
+        self.cleaned.clear();
+        self.cleaned = self.cleanup.apply(&self.raw)?;
+        (self.survey, self.plain) = (Survey::checked(&borrowed(&self.cleaned))?, None);
+        Ok(())
+    }
+
+    /// What the caller has fixed is left free here, so that a wrong value is not taken for a fault
+    /// of the instrument.
+    fn examine(&mut self) -> Result<&Examined> {
+        let free = FitOptions { noise: self.options.noise, ..FitOptions::default() };
+        let examine = |data: Data<'_>| -> Result<_> {
+            let (search, sketch) = law::choose(data, &self.survey, &free)?;
+            Ok(Examined { coloured: symptoms::is_coloured(&sketch, data)?, search, sketch })
+        };
+        let examined = match self.plain.take() {
+            Some(examined) => examined,
+            None => self.on_data(examine)?,
+        };
+        Ok(self.plain.insert(examined))
+    }
+
+    fn is_clean(&mut self) -> Result<bool> {
+        let survey = self.survey;
+        let Examined { sketch, coloured, .. } = self.examine()?;
+        let model = &sketch.best().model;
+        let faulty = *coloured || survey.has_flat_run || symptoms::has_spikes(model, &survey);
+        Ok(!faulty || matches!(model.noise, Noise::Binary(_)))
+    }
+
+    fn has_more_levels(&self, steady: bool) -> Result<bool> {
+        let mut traces = borrowed(&self.cleaned);
+        if !steady {
+            // Offsets between traces would pass for levels.
+            traces = traces.into_iter().max_by_key(|trace| trace.len()).into_iter().collect();
+        }
+        Ok(self.options.noise.is_none() && levels::exceed_two(&traces, steady)?)
+    }
+
+    /// Spikes, stuck stretches and lines, which can be found without a model.
+    fn remove_interference(&mut self) -> Result<()> {
+        let spikes = self.options.allows(self.options.spikes);
+        if spikes {
+            if self.survey.has_flat_run {
+                self.cleanup.set_aside_stuck(&self.raw)?;
+            }
+            self.cleanup.set_aside_far(&self.raw)?;
+        }
+        if self.options.allows(self.options.hum) {
+            self.cleanup.subtract_lines(&borrowed(&self.cleanup.lazily(&self.raw)))?;
+        }
+        if spikes {
+            self.cleanup.set_aside_sharp(&self.raw)?;
+        }
+        if self.cleanup.is_empty() { Ok(()) } else { self.refresh() }
+    }
+
+    /// The baseline, and any lines that the signal hid. The states come from the correlated model,
+    /// which follows jumps on any baseline. Returns whether anything changed.
+    fn remove_slow(&mut self, fit: &CorrelatedFit, round: usize) -> Result<bool> {
+        let mut occupation = Occupation::new(&fit.model(), &borrowed(&self.cleaned))?;
+        let mut changed =
+            self.cleanup.subtract_baseline(&self.raw, &mut occupation, &self.options)?;
+        if round == 0 && self.options.allows(self.options.hum) {
+            let cleaned = self.cleanup.lazily(&self.raw);
+            changed |= self
+                .cleanup
+                .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
+        }
+        if changed {
+            self.refresh()?;
+        }
+        Ok(changed)
+    }
+
+    fn correlated_fit(&self) -> Result<Option<CorrelatedFit>> {
+        let FitOptions { levels, equal_rates, noise, .. } = self.options;
+        let fit = correlated::fit(&borrowed(&self.cleaned), &Constraints { levels, equal_rates })?;
+        if fit.is_none() && noise == Some(NoiseKind::Correlated) {
+            return Err(Error::Data(
+                "the trace is too short for a model of correlated noise".into(),
+            ));
+        }
+        Ok(fit)
+    }
+
+    fn correlated_verdict(&self, fit: &CorrelatedFit) -> Result<Fit> {
+        let traces = borrowed(&self.cleaned);
+        let fit = verdict::correlated(fit, Data::even(&traces), &self.survey, &self.options)?;
+        Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
+    }
+
+    fn plain_fit(&mut self, misfit: Option<Misfit>) -> Result<Fit> {
+        let examined = self.plain.take().filter(|_| !self.options.fixes_anything());
+        let fit = self.on_data(|data| {
+            let (search, sketch) = match examined {
+                Some(Examined { search, sketch, .. }) => (search, sketch),
+                None => law::choose(data, &self.survey, &self.options)?,
+            };
+            let top = law::simplify(search.finish(sketch, data)?, data)?;
+            verdict::plain(top, misfit, data, &self.survey, &self.options)
+        })?;
+        Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
+    }
+}

@@ -1,0 +1,87 @@
+//! Dwells that are far from exponential.
+//!
+//! An exponential dwell has no memory: beyond any point, its variance is its mean squared. The test
+//! looks beyond the shortest dwells, where filter and noise no longer hide any.
+
+use crate::error::filled;
+use crate::estimate::excerpt::{on_excerpt, quantile};
+use crate::model::Data;
+use crate::{Model, Noise, Result, Sampling};
+
+/// The switches that are examined, in at most so many samples.
+const EXAMINED: (f64, f64) = (2000.0, 4e6);
+const FEWEST: usize = 20;
+/// Variances over squared means between these limits change the meaning of a rate too little to matter.
+const TOLERATED: [f64; 2] = [0.7, 1.5];
+/// Below this clearance so many short dwells are missed that the rest look too regular.
+const SHARP: f64 = 8.0;
+
+/// The state whose dwells are most at fault, and their variance over their squared mean.
+pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64)>> {
+    let chain = model.chain();
+    if chain.switches() * (data.len() as f64) < 1.5 * FEWEST as f64 {
+        return Ok(None);
+    }
+    let size = (EXAMINED.0 / chain.switches()).min(EXAMINED.1) as usize;
+    let shorter = chain.rates[0].max(chain.rates[1]).recip();
+    let (mut dwells, censored) =
+        on_excerpt(data, size, |excerpt| complete_dwells(model, excerpt, shorter))?;
+    let whole = 10 * censored < dwells[0].len() + dwells[1].len();
+    let sharp = whole && model.clearance() > SHARP && shorter > 8.0;
+    let fault = |state: usize| {
+        let (dispersion, count) = dispersion(&mut dwells[state])?;
+        // One long dwell moves the statistic far, so its upper tail is much the longer.
+        let high = dispersion > TOLERATED[1].max(1.0 + 7.0 / count.sqrt() + 60.0 / count);
+        let low = sharp && dispersion < TOLERATED[0].min((-7.5 / count.sqrt()).exp());
+        (high || low).then_some((state, dispersion))
+    };
+    Ok((0..2).filter_map(fault).max_by(|a, b| a.1.ln().abs().total_cmp(&b.1.ln().abs())))
+}
+
+/// The lengths of the decoded dwells in each state, and how many an end or a gap cut short.
+fn complete_dwells(model: &Model, data: Data<'_>, shorter: f64) -> Result<([Vec<f64>; 2], usize)> {
+    let mut states = filled(0, data.len())?;
+    // Point sampling decodes faster, and as well if the noise can account for a jump's sample.
+    match model.noise {
+        Noise::Gaussian(sds) => {
+            let noise = Noise::Gaussian(sds.map(|sd| sd.max(0.1 * model.step().abs())));
+            Model { noise, sampling: Sampling::Point, ..model.clone() }
+                .decode_into(data, &mut states)?;
+        }
+        _ => model.decode_into(data, &mut states)?,
+    }
+    let (mut dwells, mut censored, mut rest) = ([Vec::new(), Vec::new()], 0, &states[..]);
+    for trace in data.traces() {
+        let states = rest.split_off(..trace.len()).unwrap_or_default();
+        let mut gaps = Vec::new();
+        trace.scan(0..trace.len(), |start, block| {
+            gaps.extend((0..block.len()).filter(|&k| block[k].is_nan()).map(|k| start + k));
+        })?;
+        let mut start = 0;
+        for run in states.chunk_by(|a, b| a == b) {
+            let end = start + run.len();
+            let unseen =
+                gaps.partition_point(|&k| k <= end) - gaps.partition_point(|&k| k + 1 < start);
+            if start == 0 || end == states.len() || unseen as f64 > 1.0 + shorter / 2.0 {
+                censored += 1;
+            } else {
+                dwells[usize::from(run[0])].push(run.len() as f64);
+            }
+            start = end;
+        }
+    }
+    Ok((dwells, censored))
+}
+
+/// Of the excess over the lowest tenth: the variance over that of a geometric law, and the count.
+fn dispersion(dwells: &mut [f64]) -> Option<(f64, f64)> {
+    if dwells.len() < FEWEST {
+        return None;
+    }
+    let floor = quantile(dwells, 0.1) - 1.0;
+    let excess = || dwells.iter().map(|dwell| dwell - floor).filter(|&excess| excess > 0.0);
+    let count = excess().count() as f64;
+    let mean = excess().sum::<f64>() / count;
+    let variance = excess().map(|excess| (excess - mean).powi(2)).sum::<f64>() / count;
+    Some((variance / (mean * (mean - 1.0)).max(1.0), count))
+}

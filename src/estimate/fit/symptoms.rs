@@ -1,0 +1,65 @@
+//! Signs that a model with independent noise does not describe the samples.
+
+use crate::error::filled;
+use crate::estimate::excerpt::on_excerpt;
+use crate::estimate::likelihood::PARAMETERS;
+use crate::estimate::plain::Sketch;
+use crate::estimate::scales::scales;
+use crate::estimate::survey::Survey;
+use crate::filter::{Belief, Sheet};
+use crate::model::Data;
+use crate::samples::borrowed;
+use crate::{Model, Noise, Result};
+
+/// The least and the most samples whose residuals are examined.
+const EXAMINED: (usize, usize) = (1 << 16, 1 << 19);
+const SIGNIFICANT: f64 = 4.0;
+/// The root of a harmless covariance, in steps: between blocks of up to eight samples, where it
+/// betrays a filter, and between longer ones.
+const HARMLESS: [f64; 2] = [0.012, 0.03];
+
+/// Whether some sample lies further out than the noise would ever take it, or a state is so brief
+/// that it may be nothing but such samples.
+pub(super) fn has_spikes(model: &Model, survey: &Survey) -> bool {
+    let (sds, reach) = (model.noise_sd(), (2.0 * (survey.seen as f64).ln()).sqrt() + 1.3);
+    // A count's upper tail is longer than a Gaussian's.
+    let skew = if model.noise == Noise::Counts { reach * reach / 5.0 } else { 0.0 };
+    model.chain().total() > 1.5
+        || (0..2).all(|j| survey.lowest < model.levels[j] - reach * sds[j])
+        || (0..2).all(|j| survey.highest > model.levels[j] + reach * sds[j] + skew)
+}
+
+/// Whether the model leaves a correlation that is both real and large enough to matter.
+///
+/// The residual is each sample's score for a shift of both levels. If the model is right, no
+/// function of the past predicts it, however weak the signal; a filter, hum, drift or a third level
+/// each make it predictable at some scale.
+pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
+    let model = &sketch.best().model;
+    if matches!(model.noise, Noise::Binary(_)) {
+        return Ok(false);
+    }
+    let ([low, high], sds) = (model.occupancy(), model.noise_sd());
+    let variance = low * sds[0] * sds[0] + high * sds[1] * sds[1];
+    let per_location = if model.noise == Noise::Counts { model.levels } else { sds };
+    let gains = per_location.map(|unit| variance / unit / model.step().abs());
+    let write = &|rows: &[f64], cells: &mut [f64]| {
+        const ROW: usize = Belief::<2, PARAMETERS>::ROW;
+        for (row, cell) in rows.chunks_exact(ROW).zip(cells) {
+            *cell = row[ROW - 4] * gains[0] + row[ROW - 3] * gains[1];
+        }
+    };
+    on_excerpt(data, sketch.size.clamp(EXAMINED.0, EXAMINED.1), |excerpt| {
+        let mut residuals = filled(0.0, excerpt.len())?;
+        model.rows::<PARAMETERS>(excerpt, Sheet { cells: &mut residuals, width: 1, write })?;
+        let mut rest = &residuals[..];
+        let pieces: Vec<&[f64]> =
+            excerpt.traces().filter_map(|trace| rest.split_off(..trace.len())).collect();
+        let scales = scales(borrowed(&pieces).into_iter(), 0.0, 1.0)?;
+        Ok(scales.iter().enumerate().any(|(level, scale)| {
+            let harmless = HARMLESS[usize::from(level > 3)];
+            scale.significance().abs() > SIGNIFICANT
+                && scale.covariance().abs() > harmless * harmless
+        }))
+    })
+}
