@@ -10,7 +10,7 @@ use crate::samples::Stretch;
 use crate::{Error, Result, Samples};
 
 /// The squared distance to the maximum, in standard errors, at which a search ends.
-const TOLERANCE: f64 = 1e-6;
+pub(crate) const TOLERANCE: f64 = 1e-6;
 /// An estimate with a larger relative error may lie where the next search would find no slope.
 const WARM: f64 = 0.5;
 /// With this relative error, a search has ended on a plain and not on a peak.

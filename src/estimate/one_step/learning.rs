@@ -1,18 +1,20 @@
 //! The learning interval: the first samples, from which the process takes its start.
 
+use super::evidence::Step;
 use super::path::next_rung;
 use super::tracker::Tracker;
 use crate::estimate::known::Known;
 use crate::estimate::mle_process::at_maximum;
 use crate::estimate::moments::rough_rates;
+use crate::mest::linear::dot;
 use crate::{Result, Samples};
 
 /// Learning ends when both rates have this relative standard error.
 pub(crate) const LEARNT: f64 = 0.25;
 /// With this much doubt at the rough rates, the search for the maximum is not worth its passes.
 const HOPELESS: f64 = 1.5;
-/// The step that follows the search takes it the rest of the way from this near to the maximum.
-const NEAR: f64 = 1e-2;
+/// From this squared distance to the maximum, in standard errors, the next refresh goes the rest.
+const NEAR: f64 = 0.25;
 /// The most that the interval grows from one attempt to the next.
 const GROWTH: f64 = 3.0;
 
@@ -25,13 +27,13 @@ pub(crate) enum Attempt {
 
 /// Tries to learn both rates to a relative error of `goal`.
 pub(crate) fn attempt(z: &dyn Samples, known: &Known, goal: f64) -> Result<Attempt> {
-    let doubt_of = |tracker: &Tracker| tracker.evidence.step(known.equal_rates).doubt();
     let mut doubt = f64::INFINITY;
     if let Some(rough) = rough_rates(z, known)? {
-        doubt = doubt_of(&Tracker::begin(z, known, rough)?);
+        // Even a signal without noise would leave this much.
+        doubt = (known.model(rough).chain().switches() * z.len() as f64).sqrt().recip();
         if doubt <= HOPELESS * goal {
-            let best = learn(z, known, rough)?;
-            doubt = best.as_ref().map_or(f64::INFINITY, doubt_of);
+            let best = approach(z, known, rough, goal)?;
+            doubt = best.as_ref().map_or(f64::INFINITY, |best| step(best, known).doubt());
             if let Some(tracker) = best.filter(|_| doubt <= goal) {
                 return Ok(Attempt::Learnt(tracker));
             }
@@ -41,7 +43,21 @@ pub(crate) fn attempt(z: &dyn Samples, known: &Known, goal: f64) -> Result<Attem
     Ok(Attempt::Retry(next_rung((z.len() as f64 * growth) as usize)))
 }
 
-/// The tracker near the maximum of the likelihood of `z`, if there is one.
-pub(crate) fn learn(z: &dyn Samples, known: &Known, start: [f64; 2]) -> Result<Option<Tracker>> {
-    at_maximum(z, known, start, NEAR)
+/// A tracker near the maximum, or one that shows that `goal` is out of reach. From the moments, one
+/// step is nearly always enough.
+fn approach(z: &dyn Samples, known: &Known, rough: [f64; 2], goal: f64) -> Result<Option<Tracker>> {
+    let mut rates = rough;
+    for _ in 0..2 {
+        let tracker = Tracker::begin(z, known, rates)?;
+        let step = step(&tracker, known);
+        if step.doubt() > HOPELESS * goal || dot(&step.relative, &tracker.evidence.score) <= NEAR {
+            return Ok(Some(tracker));
+        }
+        rates = tracker.evidence.stepped(&step);
+    }
+    at_maximum(z, known, rates, NEAR)
+}
+
+fn step(tracker: &Tracker, known: &Known) -> Step {
+    tracker.evidence.step(known.equal_rates)
 }

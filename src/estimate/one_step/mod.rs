@@ -6,11 +6,12 @@ pub(crate) mod path;
 pub(crate) mod tracker;
 
 use super::known::Known;
+use super::mle_process::{TOLERANCE, at_maximum};
 use super::moments::{moments, rough_rates};
 use crate::error::ensure;
 use crate::samples::Stretch;
 use crate::{Result, Samples};
-use learning::{Attempt, LEARNT, attempt, learn};
+use learning::{Attempt, LEARNT, attempt};
 pub use path::{Point, Process};
 use tracker::Tracker;
 
@@ -123,7 +124,7 @@ impl OneStep {
                 "fewer than 2 samples to learn from are not NaN".into(),
             ));
         };
-        Ok((len, learn(&first(len), known, rough)?))
+        Ok((len, at_maximum(&first(len), known, rough, TOLERANCE)?))
     }
 
     /// The samples in the learning interval, unless the data are to decide.

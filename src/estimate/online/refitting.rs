@@ -55,7 +55,8 @@ struct Pool {
 
 /// The buffered samples that a reading takes in.
 pub(super) fn renewed_at(buffered: usize, passed: usize, memory: Option<usize>) -> usize {
-    if memory.is_some() && passed > 0 {
+    // Windows are then short, and a part of one is too short to tell the kind of noise.
+    if memory.is_some_and(|memory| passed >= memory / WINDOWS_IN_MEMORY) {
         return 0;
     }
     let next = |&len: &usize| Some(len + ((passed + len) / RENEWALS).max(FEWEST));
