@@ -8,9 +8,8 @@ import sys
 import warnings
 from pathlib import Path
 
-import numpy as np
-
 import hidden_telegraph as ht
+import numpy as np
 
 RATES, DT, BOUNDS = (1.0, 0.5), 0.02, {"bounds": (0.1, 5)}
 KNOWN = {

@@ -10,10 +10,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
+import hidden_telegraph as ht
 import numba
 import numpy as np
-
-import hidden_telegraph as ht
 
 RATES, LEVELS, DT = (1.0, 0.5), (0.0, 3.0), 0.02
 SD = DT**-0.5

@@ -3,10 +3,9 @@
 import sys
 from statistics import NormalDist
 
+import hidden_telegraph as ht
 import matplotlib.pyplot as plt
 import numpy as np
-
-import hidden_telegraph as ht
 
 figure_path = sys.argv[1] if len(sys.argv) > 1 else "paper.png"
 replications = int(sys.argv[2]) if len(sys.argv) > 2 else 400
@@ -19,7 +18,7 @@ estimators = {
     "one-step, refreshed": ("one_step", bounded),
     "MLE (3)": ("mle", bounded),
 }
-figure, (rate, limit, path) = plt.subplots(1, 3, figsize=(13, 4), layout="tight")
+figure, (rate, limit, path) = plt.subplots(1, 3, figsize=(13, 4), layout="constrained")
 
 # The error falls as the root of the length.
 growing = ht.study(model, [31_250, 125_000, 500_000], replications, estimators, seed=1)
@@ -29,7 +28,7 @@ for label, rows in growing.summary().query("rate == 'lambda'").groupby("estimato
 least_sd = np.sqrt(growing.bound()[0] / growing.times)
 rate.plot(growing.times, least_sd, "k:", label="Cramér–Rao bound")
 rate.set(xscale="log", yscale="log", xlabel="T", ylabel="RMSE of λ", title="√T rate")
-rate.legend(frameon=False, fontsize="small")
+figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize="small")
 
 # It tends to a normal law; an efficient estimator's has the bound for its variance.
 normal = [NormalDist().inv_cdf((k + 0.5) / replications) for k in range(replications)]

@@ -16,12 +16,15 @@ if TYPE_CHECKING:
 def draw(study: Study) -> Figure:
     """Histograms of the errors, above RMSE against time if there are several times."""
     rows = 1 + (len(study.times) > 1)
-    figure, axes = plt.subplots(rows, 2, figsize=(10, 3.6 * rows), squeeze=False, layout="tight")
+    size = 10, 0.4 + 3.4 * rows
+    figure, axes = plt.subplots(rows, 2, figsize=size, squeeze=False, layout="constrained")
     for rate in range(2):
         _errors(axes[0, rate], study, rate)
         if rows > 1:
             _convergence(axes[1, rate], study, rate)
-    for text in axes[0, 0].legend(frameon=False).get_texts():
+    entries = axes[0, 0].get_legend_handles_labels()
+    legend = figure.legend(*entries, loc="outside upper center", ncols=4, frameon=False)
+    for text in legend.get_texts():
         text.set_parse_math(False)
     return figure
 

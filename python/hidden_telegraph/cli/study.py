@@ -82,8 +82,9 @@ def study(
         result = _study.study(
             model, samples, replications, dict(estimators), at=grid, seed=seed, threads=threads
         )
-    except TypeError as error:
-        raise click.UsageError(f"an estimator's option has the wrong type: {error}") from None
+    except TypeError:
+        labels = " or ".join(label for label, (_, options) in estimators if options)
+        raise click.UsageError(f"an option of {labels} has a value of the wrong type") from None
     table = result.summary()
     if output:
         write_table(table, output)

@@ -75,7 +75,7 @@ def watch(
         dt, taken, chunks = samples_in(arriving(source.fileno(), patience), file, column, reading)
         online = _begin(dt, settings, checkpoint, threads)
         waiting = "; Ctrl-C stops" if patience == math.inf else ""
-        say(f"watching {file}, which opens with {taken}{waiting}")
+        say(f"watching {'standard input' if file == '-' else file}; so far {taken}{waiting}")
         if file != "-" and os.path.isfile(file):
             chunks = _after(online.n_samples, chunks)
         try:
