@@ -151,6 +151,18 @@ pub(crate) struct Stretch<'a> {
     pub len: usize,
 }
 
+impl<'a> Stretch<'a> {
+    /// The first `length` samples of the traces laid end to end.
+    pub fn leading(traces: &[&'a dyn Samples], mut length: usize) -> Vec<Self> {
+        let take = |&of: &&'a dyn Samples| {
+            let len = of.len().min(length);
+            length -= len;
+            (len > 0).then_some(Self { of, start: 0, len })
+        };
+        traces.iter().filter_map(take).collect()
+    }
+}
+
 impl Samples for Stretch<'_> {
     fn len(&self) -> usize {
         self.len

@@ -21,12 +21,11 @@ impl Cleanup {
         occupation: &mut Occupation,
         options: &FitOptions,
     ) -> Result<bool> {
-        let mut unlevelled = self.clone();
-        unlevelled.traces.iter_mut().for_each(|correction| correction.baseline = None);
+        self.drop_baselines();
         let longest = raw.iter().map(|trace| trace.len()).max().unwrap_or(0);
         let spacing = (occupation.dwell as usize).min(longest / FINEST.1).max(FINEST.0);
         let spacing = spacing.max(longest.div_ceil(MAX_BINS));
-        let sums = bin_sums(&borrowed(&unlevelled.lazily(raw)), occupation, spacing)?;
+        let sums = bin_sums(&borrowed(&self.lazily(raw)), occupation, spacing)?;
         let step = local_step(&sums).unwrap_or(occupation.levels[1] - occupation.levels[0]);
         occupation.levels[1] = occupation.levels[0] + step;
 
@@ -47,10 +46,7 @@ impl Cleanup {
             let total: f64 = (0..raw.len()).map(|k| weights[k] * variance(k)).sum();
             total > weights.iter().sum::<f64>() * (NEGLIGIBLE * step).powi(2)
         };
-        let wander = |k: usize| {
-            let knots = tracks[k].knots();
-            knots.iter().map(|[knot]| (knot - means[k]).powi(2)).sum::<f64>() / knots.len() as f64
-        };
+        let wander = |k: usize| tracks[k].variance_about(means[k]);
         // A trace's mean differs from the others' by chance too, as much as its bins suggest.
         let offset = |k: usize| {
             let scatter: f64 =
@@ -72,9 +68,7 @@ impl Cleanup {
             }
             track.shift(if offsets { 0.0 } else { overall - own } - given.unwrap_or(overall));
         }
-        for (correction, track) in self.corrections(raw.len()).iter_mut().zip(tracks) {
-            correction.baseline = Some(track);
-        }
+        self.set_baselines(tracks);
         Ok(true)
     }
 }

@@ -4,6 +4,7 @@
 //! The input is never changed: the clean-up is applied as samples are read.
 
 mod baseline;
+mod levelling;
 mod lines;
 mod residual;
 mod spikes;
@@ -87,6 +88,16 @@ impl Cleanup {
     fn corrections(&mut self, traces: usize) -> &mut [Correction] {
         self.traces.resize_with(traces, Correction::default);
         &mut self.traces
+    }
+
+    fn set_baselines(&mut self, tracks: Vec<Track<1>>) {
+        for (correction, track) in self.corrections(tracks.len()).iter_mut().zip(tracks) {
+            correction.baseline = Some(track);
+        }
+    }
+
+    pub fn drop_baselines(&mut self) {
+        self.traces.iter_mut().for_each(|correction| correction.baseline = None);
     }
 
     /// Turns these ranges of each trace into gaps. Returns how many samples that adds.

@@ -25,7 +25,7 @@ impl<const K: usize> Track<K> {
         Self { spacing: usize::MAX / 4, knots: [values; 2].concat() }
     }
 
-    /// Local straight lines through consecutive bins of `spacing` samples, or one constant.
+    /// The [`local_lines`](Self::local_lines) that best predict consecutive bins of `spacing` samples.
     pub(super) fn smooth(bins: &[Bin<K>], spacing: usize) -> Self {
         let sums = Sums::new(bins);
         let error = |reach: Option<usize>| {
@@ -46,7 +46,13 @@ impl<const K: usize> Track<K> {
             }
             reach = reach * 2 / 3;
         }
-        let Some(reach) = best.0 else {
+        Self::local_lines(bins, spacing, best.0)
+    }
+
+    /// Straight lines through `reach` bins on each side of every knot, or one constant.
+    pub(super) fn local_lines(bins: &[Bin<K>], spacing: usize, reach: Option<usize>) -> Self {
+        let sums = Sums::new(bins);
+        let Some(reach) = reach else {
             return Self::constant(sums.within(0, bins.len()).line_at(0.0, false));
         };
         let mut knots = Vec::with_capacity(K * (bins.len() + 1));
@@ -68,6 +74,10 @@ impl<const K: usize> Track<K> {
 
     pub fn knots(&self) -> &[[f64; K]] {
         self.knots.as_chunks().0
+    }
+
+    pub fn variance_about(&self, centre: f64) -> f64 {
+        self.knots.iter().map(|knot| (knot - centre).powi(2)).sum::<f64>() / self.knots.len() as f64
     }
 
     pub fn shift(&mut self, by: f64) {

@@ -52,12 +52,12 @@ fn block_mean(block: &[f64], size: usize) -> f64 {
 }
 
 /// How many blocks of `size` the traces hold.
-pub(super) fn count(traces: &[&dyn Samples], size: usize) -> usize {
+pub(crate) fn count(traces: &[&dyn Samples], size: usize) -> usize {
     traces.iter().map(|trace| trace.len().div_ceil(size)).sum()
 }
 
 /// Each trace's block means, in memory.
-pub(super) fn collect(traces: &[&dyn Samples], size: usize) -> Result<Vec<Vec<f64>>> {
+pub(crate) fn collect(traces: &[&dyn Samples], size: usize) -> Result<Vec<Vec<f64>>> {
     let at_once = (64 * BLOCK).div_ceil(size);
     let one = |&of: &&dyn Samples| {
         let blocks = BlockMeans { of, size };

@@ -4,7 +4,7 @@
 //! states. A [`survey`] chooses the block size, a [`climb`] fits the whole trace at that size, and
 //! the result is an [`Instrument`].
 
-mod blocks;
+pub(crate) mod blocks;
 mod climb;
 mod colour;
 mod edge;

@@ -13,8 +13,8 @@ use crate::model::Data;
 use crate::samples::borrowed;
 use crate::{Error, Noise, Result, Samples};
 
-/// States and baseline are estimated in turn at most this often.
-const ROUNDS: usize = 2;
+/// No sample of a clean trace lies this many standard deviations out, unless a level is rare.
+const FAR: f64 = 9.0;
 
 /// The fit, with rates per sample. `survey` describes the traces as given.
 pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
@@ -67,28 +67,27 @@ impl<'a> Case<'a> {
             return self.plain_fit(None);
         }
         self.remove_interference()?;
-        let mut baseline_asked = [drift, offsets].contains(&Some(true));
-        for round in 0.. {
-            let coloured = self.options.is_searching() && self.examine()?.coloured;
-            if !(forced || coloured || std::mem::take(&mut baseline_asked)) {
-                break;
-            }
-            if self.has_more_levels(round > 0)? {
-                return self.plain_fit(Some(Misfit::Levels));
-            }
-            let Some(fit) = self.correlated_fit()? else { break };
-            let switches = matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels);
- if round < ROUNDS && switches && self.remove_slow(&fit, round)?
-            {
-                continue;
-            }
-            return match fit.verdict == Verdict::NotTwoLevels || round == 0 && self.has_more_levels(true)? {
-                true => self.plain_fit(Some(Misfit::Levels)),
-                false if forced || coloured && noise.is_none() => self.correlated_verdict(&fit),
-                false => self.plain_fit(None),
-            };
+        let baseline_asked = [drift, offsets].contains(&Some(true));
+        if !(forced || baseline_asked || self.is_coloured()?) {
+            return self.plain_fit(None);
         }
-        self.plain_fit(None)
+        if self.has_more_levels(false)? {
+            return self.plain_fit(Some(Misfit::Levels));
+        }
+        let correlated = self.remove_baseline()?;
+        if !(forced || self.is_coloured()?) {
+            return self.plain_fit(None);
+        }
+        if self.has_more_levels(true)? {
+            return self.plain_fit(Some(Misfit::Levels));
+        }
+        match correlated.map_or_else(|| self.correlated_fit(), |fit| Ok(Some(fit)))? {
+            Some(fit) if fit.verdict == Verdict::NotTwoLevels => {
+                self.plain_fit(Some(Misfit::Levels))
+            }
+            Some(fit) if forced || noise.is_none() => self.correlated_verdict(&fit),
+            _ => self.plain_fit(None),
+        }
     }
 
     fn on_data<T>(&self, work: impl FnOnce(Data<'_>) -> T) -> T {
@@ -118,8 +117,15 @@ impl<'a> Case<'a> {
         Ok(self.plain.insert(examined))
     }
 
+    fn is_coloured(&mut self) -> Result<bool> {
+        Ok(self.options.is_searching() && self.examine()?.coloured)
+    }
+
     fn is_clean(&mut self) -> Result<bool> {
         let survey = self.survey;
+        if (survey.highest - survey.mean).max(survey.mean - survey.lowest) > FAR * survey.sd() {
+            return Ok(false);
+        }
         let Examined { sketch, coloured, .. } = self.examine()?;
         let model = &sketch.best().model;
         let faulty = *coloured || survey.has_flat_run || symptoms::has_spikes(model, &survey);
@@ -154,21 +160,34 @@ impl<'a> Case<'a> {
     }
 
     /// The baseline, and any lines that the signal hid. The states come from the correlated model,
-    /// which follows jumps on any baseline. Returns whether anything changed.
-    fn remove_slow(&mut self, fit: &CorrelatedFit, round: usize) -> Result<bool> {
-        let mut occupation = Occupation::new(&fit.model(), &borrowed(&self.cleaned))?;
+    /// which follows jumps on a moving baseline. If nothing changes, its fit is returned.
+    fn remove_baseline(&mut self) -> Result<Option<CorrelatedFit>> {
+        let options = self.options;
+        let allowed =
+            options.allows(options.drift) || self.raw.len() > 1 && options.allows(options.offsets);
         let mut changed =
-            self.cleanup.subtract_baseline(&self.raw, &mut occupation, &self.options)?;
-        if round == 0 && self.options.allows(self.options.hum) {
-            let cleaned = self.cleanup.lazily(&self.raw);
-            changed |= self
-                .cleanup
-                .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
-        }
+            allowed && self.cleanup.level_roughly(&borrowed(&self.cleaned), &self.survey)?;
         if changed {
             self.refresh()?;
         }
-        Ok(changed)
+        let fit = self.correlated_fit()?;
+        match fit
+            .as_ref()
+            .filter(|fit| matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels))
+        {
+            Some(fit) => {
+                let mut occupation = Occupation::new(&fit.model(), &borrowed(&self.cleaned))?;
+                changed |= self.cleanup.subtract_baseline(&self.raw, &mut occupation, &options)?;
+                if options.allows(options.hum) {
+                    let cleaned = self.cleanup.lazily(&self.raw);
+                    changed |= self
+                        .cleanup
+                        .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
+                }
+            }
+            None => self.cleanup.drop_baselines(),
+        }
+        if changed { self.refresh().map(|()| None) } else { Ok(fit) }
     }
 
     fn correlated_fit(&self) -> Result<Option<CorrelatedFit>> {

@@ -17,7 +17,7 @@ const VALLEY: f64 = 0.55;
 const OCCUPIED: f64 = 0.025;
 const PERSISTENT: f64 = 0.55;
 /// On a steady baseline, a level's variance is at most this many times that of its quick noise.
-const NARROW: f64 = 2.0;
+const NARROW: f64 = 1.4;
 
 /// Whether the signal rests on three levels or more. Unless the baseline is known to be `steady`,
 /// only levels as narrow as the noise count, since drift piles samples up too.
