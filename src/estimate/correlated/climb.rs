@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::edge::Response;
+use super::edge::{self, Response};
 use super::{Blockwise, Constraints, Verdict};
 use crate::mest::newton::{self, Quadratic, Safeguards};
 use crate::observation::chain::Chain;
@@ -104,15 +104,26 @@ pub(super) fn rough(
     Ok(if better { tilted } else { even })
 }
 
-/// The full fit, from a rough one of the same block size.
+/// The full fit, from a rough one of the same block size, and the nats that it gains on that.
 pub(super) fn finish(
     blocks: &[&dyn Samples],
     rough: &Climbed,
     constraints: &Constraints,
-) -> Result<Climbed> {
-    let attempt = |tilt| climb(blocks, (rough.chain, rough.model), constraints, Effort::Full, tilt);
+) -> Result<(Climbed, f64)> {
+    let loglik = |regression| {
+        filter::totals(&Correlated::<0>::new(rough.chain, regression), blocks).map(|sum| sum.loglik)
+    };
+    let (mut start, before) = (rough.model, loglik(rough.model.regression)?);
+    // The baseline may leave the range that it had in the rough fit's excerpt.
+    let adrift = edge::without_pull(start.regression);
+    if loglik(adrift)? > before {
+        start.regression = adrift;
+    }
+    let attempt = |tilt| climb(blocks, (rough.chain, start), constraints, Effort::Full, tilt);
     let best = attempt(Tilt::Free)?;
-    if best.slid_from(rough) { attempt(Tilt::Held) } else { Ok(best) }
+    let best = if best.slid_from(rough) { attempt(Tilt::Held)? } else { best };
+    let gain = best.loglik - before;
+    Ok((best, gain))
 }
 
 fn climb(

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::observation::correlated::{LAGS, Regression};
+use crate::observation::correlated::Regression;
 
 /// Blocks for which an edge is followed.
 const HORIZON: usize = 64;
+/// Blocks within which the end of an edge is sought.
+const LONGEST_EDGE: usize = 12;
 /// In the regression's unit, which is a first guess of the step.
 const LEAST_STEP: f64 = 1e-3;
 const MOST_POLES: usize = 4;
@@ -26,11 +28,15 @@ impl Response {
             course.push(regression.weights.iter().take(k + 1).sum::<f64>() + past.sum::<f64>());
         }
         // Under slow noise the oldest lags also stand in for states that have left the window, and
-        // the course dips and then creeps past the true step. Its first peak is the step then.
-        let limit = settled(regression, regression.weights.iter().sum());
-        let peaks = |&k: &usize| course[k] > course[k + 1] && course[k] > 0.6 * limit;
-        let step = match (1..LAGS).find(peaks) {
-            Some(k) if course[k] < limit || limit < 0.8 * course[k] => course[k],
+        // the course dips or stalls and then creeps past the true step.
+        let limit = regression.weights.iter().sum::<f64>() / pull(regression).max(1e-3);
+        let ends_edge = |&k: &usize| {
+            let most = if limit > 1.15 * course[k] { 1.007 } else { 1.0 };
+            course[k + 1] < most * course[k] && course[k] > 0.6 * course[k + LONGEST_EDGE]
+        };
+        let step = match (1..LONGEST_EDGE).find(ends_edge) {
+            // A little above the limit is a filter's overshoot.
+            Some(k) if !(0.8 * course[k]..course[k]).contains(&limit) => course[k],
             _ => limit,
         }
         .max(LEAST_STEP);
@@ -65,15 +71,24 @@ impl Response {
     }
 }
 
-/// Where a regression with this constant term comes to rest.
-fn settled(regression: &Regression, constant: f64) -> f64 {
-    constant / (1.0 - regression.feedback.iter().sum::<f64>()).max(1e-3)
+/// How strongly the regression is drawn back to its levels; nearly nothing on a wandering baseline.
+fn pull(regression: &Regression) -> f64 {
+    1.0 - regression.feedback.iter().sum::<f64>()
+}
+
+/// A regression with much the same edges that follows any baseline.
+pub(super) fn without_pull(mut regression: Regression) -> Regression {
+    regression.feedback[0] += pull(&regression);
+    regression.weights[2] = -regression.weights[0] - regression.weights[1];
+    Regression { intercept: 0.0, ..regression }
 }
 
 /// Both levels in the data's units, when state 1 holds the share `high` of the time.
 pub(super) fn levels(regression: &Regression, high: f64) -> [f64; 2] {
     let drive = regression.intercept + high * regression.weights.iter().sum::<f64>();
-    let (mean, step) = (settled(regression, drive), Response::of(regression).step);
+    // With no pull this tends to the origin, which is a mean of the samples.
+    let mean = drive / pull(regression).max(5e-3);
+    let step = Response::of(regression).step;
     [-high, 1.0 - high].map(|side| regression.origin + regression.unit * (mean + side * step))
 }
 

@@ -16,9 +16,22 @@ const EDGES: [usize; 15] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64, 128, 256, 512
 const COLUMNS: usize = EDGES.len() + 1;
 const ROWS_AT_ONCE: usize = 256;
 
-/// The greatest log-likelihood, and the number of samples that it covers: those that the switching
-/// model sees, which have all of its lags. The error's sd is at least `least_sd`.
-pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments, least_sd: f64) -> (f64, usize) {
+/// The fitted autoregression.
+pub(super) struct Rival {
+    /// The samples that it covers: those that the switching model sees, which have all of its lags.
+    pub rows: usize,
+    sd: f64,
+}
+
+impl Rival {
+    /// The greatest log-likelihood with an error whose sd is at least `least_sd`.
+    pub fn loglik(&self, least_sd: f64) -> f64 {
+        let sd = self.sd.max(least_sd);
+        -(self.rows as f64) * (0.5 * (self.sd / sd).powi(2) + LN_ROOT_TAU + sd.ln())
+    }
+}
+
+pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments) -> Rival {
     let mut gram = DMatrix::zeros(COLUMNS, COLUMNS);
     let mut tile = DMatrix::zeros(COLUMNS, ROWS_AT_ONCE);
     let mut add = |tile: &DMatrix<f64>| gram.gemm(1.0, tile, &tile.transpose(), 1.0);
@@ -52,7 +65,6 @@ pub(super) fn rival(traces: &[Vec<f64>], moments: &Moments, least_sd: f64) -> (f
     let cross = gram.column(last).rows(0, last).into_owned();
     let solution = newton::step(&gram.view((0, 0), (last, last)).into_owned(), &cross);
     let explained = solution.map_or(0.0, |solution| solution.dot(&cross));
-    let found = ((gram[(last, last)] - explained) / rows as f64).max(0.0).sqrt() * moments.sd;
-    let sd = found.max(least_sd);
-    (-(rows as f64) * (0.5 * (found / sd).powi(2) + LN_ROOT_TAU + sd.ln()), rows)
+    let variance = ((gram[(last, last)] - explained) / rows as f64).max(0.0);
+    Rival { rows, sd: variance.sqrt() * moments.sd }
 }

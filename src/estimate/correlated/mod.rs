@@ -121,13 +121,16 @@ pub(crate) fn fit(
     let switching = survey.evidence > SIGNIFICANT;
     let rough = survey.coarse.fit;
     let size = rough.model.size;
-    let best = match switching {
+    let (best, gain) = match switching {
         true => blocks::with(traces, size, |blocks| climb::finish(blocks, &rough, constraints))?,
-        false => rough,
+        false => (rough, 0.0),
     };
 
     let rates = best.rates_per_sample();
-    let fine = if survey.fine.fit.model.size == size { best.model } else { survey.fine.fit.model };
+    // The finer fit saw only the excerpt. It serves if the rough one suited the whole trace.
+    let typical = gain * (survey.length as f64 / blocks::count(traces, 1) as f64) < 50.0;
+    let fine = Some(survey.fine.fit.model).filter(|fine| typical && fine.size < size);
+    let fine = fine.unwrap_or(best.model);
     let low_pass = Response::of(&fine.regression).low_pass(fine.size);
     let (levels, levels_se) =
         constraints.levels.map_or_else(|| levels(&best), |given| (given, [0.0; 2]));

@@ -9,6 +9,9 @@ use crate::observation::correlated::Regression;
 /// The highest total rate per block to start from; noise inflates a count of crossings.
 const FASTEST: f64 = 0.2;
 
+/// Blocks over which a baseline is taken to be level.
+const STRETCH: usize = 128;
+
 /// The mean and the central moments of the samples that are present.
 pub(super) struct Moments {
     pub count: f64,
@@ -95,6 +98,33 @@ pub(super) fn guess(blocks: &[Vec<f64>], moments: &Moments, sign: f64) -> (Chain
         feedback: [memory, 0.0, 0.0, 0.0],
     };
     (Chain::new([total * high, total * (1.0 - high)]), regression)
+}
+
+/// A guess that ignores the baseline, if the baseline may hold much of the variance: the cumulants
+/// are those around local means, and each block is predicted from the last ones and the jumps since.
+pub(super) fn guess_adrift(
+    blocks: &[Vec<f64>],
+    moments: &Moments,
+    sign: f64,
+) -> Option<(Chain, Regression)> {
+    let mut centred = blocks.to_vec();
+    for stretch in centred.iter_mut().flat_map(|trace| trace.chunks_mut(STRETCH)) {
+        let seen = stretch.iter().filter(|z| !z.is_nan());
+        let mean = seen.clone().sum::<f64>() / seen.count() as f64;
+        stretch.iter_mut().for_each(|z| *z -= mean);
+    }
+    let local = Moments::of(&centred).filter(|local| local.sd < 0.75 * moments.sd)?;
+    let (chain, steady) = guess(&centred, &local, sign);
+    let [log_sd, _, jump, after] = steady.log_sds;
+    let regression = Regression {
+        origin: moments.mean,
+        unit: steady.unit,
+        intercept: 0.0,
+        weights: [0.3, 0.4, -0.7],
+        log_sds: [log_sd + 0.2, 0.0, jump, after],
+        feedback: [0.75, 0.15, 0.05, 0.05],
+    };
+    Some((chain, regression))
 }
 
 /// Half the log of the ratio of the levels' noises, judged by the samples that lie outside the

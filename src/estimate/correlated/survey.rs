@@ -6,8 +6,10 @@
 
 use super::climb::{self, Climbed, QUIETEST};
 use super::edge::Response;
-use super::start::{Moments, guess};
+use super::start::{Moments, guess, guess_adrift};
 use super::{Blockwise, Constraints, SIGNIFICANT, Verdict, blocks, gaussian};
+use crate::observation::chain::Chain;
+use crate::observation::correlated::Regression;
 use crate::samples::Stretch;
 use crate::{Result, Samples};
 
@@ -28,6 +30,13 @@ const UNHURRIED: f64 = 0.4;
 pub(super) struct Trial {
     pub fit: Climbed,
     pub evidence: f64,
+}
+
+impl Trial {
+    /// Whether it describes two levels, with more than the `least` evidence.
+    fn is_sound(&self, least: f64) -> bool {
+        self.evidence > least && self.fit.verdict() == Verdict::Resolved
+    }
 }
 
 pub(super) struct Survey {
@@ -111,15 +120,25 @@ fn trial(
     nats: f64,
 ) -> Result<Option<Trial>> {
     let Some(moments) = Moments::of(means) else { return Ok(None) };
-    let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());
-    let (chain, regression) = guess(means, &moments, sign);
-    let (rival, rows) = gaussian::rival(means, &moments, QUIETEST * regression.unit.abs());
-    if rows < if size == 1 { FEWEST_SAMPLES } else { FEWEST_BLOCKS } {
+    let rival = gaussian::rival(means, &moments);
+    if rival.rows < if size == 1 { FEWEST_SAMPLES } else { FEWEST_BLOCKS } {
         return Ok(None);
     }
-    let fit = climb::rough(&blocks::borrowed(means), chain, Blockwise { size, regression }, nats)?;
-    let most = if Response::of(&fit.model.regression).rises() { f64::INFINITY } else { 0.0 };
-    Ok(Some(Trial { evidence: (fit.loglik - rival).min(most), fit }))
+    let from = |(chain, regression): (Chain, Regression)| -> Result<Trial> {
+        let fit =
+            climb::rough(&blocks::borrowed(means), chain, Blockwise { size, regression }, nats)?;
+        let evidence = fit.loglik - rival.loglik(QUIETEST * regression.unit.abs());
+        let rises = Response::of(&fit.model.regression).rises();
+        Ok(Trial { evidence: if rises { evidence } else { evidence.min(0.0) }, fit })
+    };
+    let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());
+    let steady = from(guess(means, &moments, sign))?;
+    let as_guessed = (0.7..1.4).contains(&Response::of(&steady.fit.model.regression).step);
+    if steady.is_sound(5.0 * SIGNIFICANT) && as_guessed {
+        return Ok(Some(steady));
+    }
+    let adrift = guess_adrift(means, &moments, sign).map(from).transpose()?;
+    Ok(adrift.filter(|adrift| adrift.is_sound(steady.evidence)).or(Some(steady)))
 }
 
 fn greatest_evidence(trials: &[Trial]) -> f64 {
@@ -129,8 +148,7 @@ fn greatest_evidence(trials: &[Trial]) -> f64 {
 fn choose(trials: &[Trial], length: usize) -> Option<Survey> {
     // Noise that is not Gaussian gives evidence too, and may give more than the switching does.
     let least = SIGNIFICANT.max(TRIFLE * greatest_evidence(trials));
-    let sound = |trial: &&Trial| trial.evidence > least && trial.fit.verdict() == Verdict::Resolved;
-    let sound: Vec<Trial> = trials.iter().filter(sound).cloned().collect();
+    let sound: Vec<Trial> = trials.iter().filter(|trial| trial.is_sound(least)).cloned().collect();
     let trials = if sound.is_empty() { trials } else { &sound };
     let evidence = greatest_evidence(trials);
     // The root allows for chance.

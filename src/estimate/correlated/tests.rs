@@ -157,6 +157,29 @@ fn constraints_hold() {
 }
 
 #[test]
+fn follows_the_states_on_a_wandering_baseline() {
+    let (steady, states) = recording(100_000, RATES, 1.0, 10);
+    for span in [3.0, 30.0] {
+        let baseline = |k: usize| span * (k as f64 / steady.len() as f64).powi(4);
+        let z: Vec<f64> = steady.iter().enumerate().map(|(k, z)| z + baseline(k)).collect();
+        let fit = fitted(&z, Constraints::default());
+        assert_rates(&fit, RATES);
+        let decoded = model_of(&fit).decode(&z).unwrap();
+        assert!(decoded.iter().zip(&states).filter(|(a, b)| a == b).count() > 92_000);
+    }
+}
+
+#[test]
+fn noise_may_differ_between_the_levels() {
+    let (mut z, states) = recording(60_000, RATES, 2.5, 11);
+    let (extra, _) = recording(z.len(), RATES, 0.0, 12);
+    (0..z.len()).filter(|&k| states[k] == 0).for_each(|k| z[k] += 2.5 * extra[k]);
+    let fit = fitted(&z, Constraints::default());
+    assert_rates(&fit, RATES);
+    assert!(fit.noise_sd[0] > 2.3 * fit.noise_sd[1]);
+}
+
+#[test]
 fn says_when_there_are_no_rates() {
     let verdict =
         |rates, step| fitted(&recording(20_000, rates, step, 6).0, Constraints::default()).verdict;
