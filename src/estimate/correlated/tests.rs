@@ -5,7 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use super::blocks::BlockMeans;
 use super::*;
 use crate::model::Data;
-use crate::{Model, Noise, filter, with_threads};
+use crate::{Model, filter, with_threads};
 
 const RATES: [f64; 2] = [0.01, 0.02];
 
@@ -25,11 +25,6 @@ fn recording(n: usize, rates: [f64; 2], step: f64, seed: u64) -> (Vec<f64>, Vec<
 
 fn fitted(z: &[f64], constraints: Constraints) -> CorrelatedFit {
     fit(&[&z], &constraints).unwrap().unwrap()
-}
-
-fn model_of(fit: &CorrelatedFit) -> Model {
-    let noise = Noise::Correlated(Box::new(fit.instrument.clone()));
-    Model::new(fit.rates, fit.levels, noise, 1.0).unwrap()
 }
 
 fn assert_rates(fit: &CorrelatedFit, truth: [f64; 2]) {
@@ -120,7 +115,7 @@ fn recovers_rates_levels_noise_and_states() {
     assert!((fit.instrument.rise_time() - 6.6).abs() < 1.5);
 
     // The decoded states must agree best with the true ones when neither is shifted.
-    let decoded = model_of(&fit).decode(&z).unwrap();
+    let decoded = fit.model().decode(&z).unwrap();
     let agreement = |a: &[u8], b: &[u8]| a.iter().zip(b).filter(|(a, b)| a == b).count();
     let aligned = agreement(&decoded, &states);
     assert!(aligned > 58_000);
@@ -164,7 +159,7 @@ fn follows_the_states_on_a_wandering_baseline() {
         let z: Vec<f64> = steady.iter().enumerate().map(|(k, z)| z + baseline(k)).collect();
         let fit = fitted(&z, Constraints::default());
         assert_rates(&fit, RATES);
-        let decoded = model_of(&fit).decode(&z).unwrap();
+        let decoded = fit.model().decode(&z).unwrap();
         assert!(decoded.iter().zip(&states).filter(|(a, b)| a == b).count() > 92_000);
     }
 }
@@ -194,9 +189,9 @@ fn says_when_there_are_no_rates() {
 fn the_model_survives_storage_and_simulates_what_it_was_fitted_to() {
     let first = fitted(&recording(60_000, RATES, 1.0, 8).0, Constraints::default());
     let mut bytes = Vec::new();
-    ciborium::into_writer(&model_of(&first), &mut bytes).unwrap();
+    ciborium::into_writer(&first.model(), &mut bytes).unwrap();
     let model: Model = ciborium::from_reader(&bytes[..]).unwrap();
-    assert_eq!(model, model_of(&first));
+    assert_eq!(model, first.model());
     let second = fitted(&model.simulate(60_000, 1).unwrap().values, Constraints::default());
     assert_rates(&second, first.rates);
     assert!((second.noise_sd[0] / first.noise_sd[0] - 1.0).abs() < 0.05);
@@ -210,7 +205,7 @@ fn passes_are_per_sample_causal_and_the_same_when_pooled() {
     let mut fit = fitted(&z, Constraints::default());
     fit.instrument.fine = fit.instrument.coarse;
     assert!(fit.instrument.block_size() > 1);
-    let model = model_of(&fit);
+    let model = fit.model();
 
     let (filtered, early) = (model.filter(&z).unwrap(), model.filter(&&z[..10_007]).unwrap());
     assert!(early.iter().zip(&filtered).all(|(a, b)| (a[0] - b[0]).abs() < 1e-8));
