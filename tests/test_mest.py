@@ -254,6 +254,16 @@ def test_no_answer_is_made_up(estimate, function, options, message):
         estimate(function, Y, 3.0, **options)
 
 
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize(
+    ("estimate", "function"), [(mest.solve, logistic), (mest.maximize, logistic_loglik)]
+)
+def test_separated_outcomes_have_no_estimate(estimate, function, seed):
+    x, _ = regression(seed, 300)
+    with pytest.raises(ht.NumericalError, match=r"no convergence|singular"):
+        estimate(function, (x, x[:, 1] + 1), np.zeros(3))
+
+
 @pytest.mark.parametrize("estimate", [mest.solve, mest.one_step, mest.maximize])
 @pytest.mark.parametrize("raised", [ZeroDivisionError("mine"), KeyboardInterrupt()])
 def test_the_users_exception_comes_through(estimate, raised):

@@ -53,6 +53,7 @@ fn column_means(terms: &DMatrix<f64>) -> DVector<f64> {
 /// An equation's terms at one value of the parameter.
 pub(super) struct Point {
     pub u: DVector<f64>,
+    /// Empty after a [`Point::moved`].
     pub terms: DMatrix<f64>,
     pub mean: DVector<f64>,
     /// The covariance of a row; exactly zero for a column that is the same in every row.
@@ -84,6 +85,11 @@ impl Point {
         let mut spread = parts.into_iter().fold(DMatrix::zeros(q, q), |sum, part| sum + part);
         spread.fill_upper_triangle_with_lower_triangle();
         Ok(Self { u, mean, spread: spread / n as f64, terms })
+    }
+
+    /// A cheap stand-in for a point nearby: it has its own mean, but this one's spread.
+    pub fn moved(&self, u: DVector<f64>, mean: DVector<f64>) -> Self {
+        Self { u, mean, terms: DMatrix::zeros(self.n(), 0), spread: self.spread.clone() }
     }
 
     pub fn n(&self) -> usize {

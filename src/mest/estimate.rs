@@ -74,6 +74,14 @@ impl Estimate {
         options: &Options,
     ) -> Result<Self> {
         let (n, inverse) = (at.n(), regular(&jacobian, &at)?);
+        let reach = jacobian.matrix.abs() * params.abs();
+        ensure!(
+            !jacobian.jumpy || (0..params.len()).any(|i| at.size(i) > 1e-10 * reach[i]),
+            Numerical,
+            "no convergence to a single root: every term vanishes near u = {:?}, as when a \
+             regressor separates the outcomes",
+            params.as_slice()
+        );
         let (long_run_cov, bandwidth) = if options.efficient {
             let information = -(jacobian.matrix.transpose() + &jacobian.matrix) / 2.0;
             ensure!(

@@ -90,6 +90,9 @@ pub(super) fn iterate(
     let (mut updated, mut steps, mut rescues) = (None, 0, 0);
     loop {
         let fresh = updated.is_none();
+        if fresh && here.terms.is_empty() {
+            here = Point::new(differences.equation, here.u)?.finite("at")?;
+        }
         let jacobian = updated.take().map_or_else(|| differences.jacobian(&here), Ok)?;
         let newton = Newton::new(&jacobian, &here);
         if let Some(newton) = &newton {
@@ -109,7 +112,7 @@ pub(super) fn iterate(
                 return Err(unconverged(&here, &format!("in {steps} steps")));
             }
             let halvings = if fresh { MAX_HALVINGS } else { 0 };
-            if let Some((there, left)) = newton.descend(differences.equation, &here, halvings)? {
+            if let Some((there, left)) = newton.descend(&differences, &here, halvings)? {
                 updated = (left < 0.5).then(|| newton.broyden(&jacobian, &here, &there));
                 (here, steps) = (there, steps + 1);
                 continue;
@@ -180,13 +183,14 @@ impl<'a> Newton<'a> {
     /// The longest of the step's halvings that leaves a shorter step to go, and the share left.
     fn descend(
         &self,
-        equation: &dyn Equation,
+        differences: &Differences<'_>,
         from: &Point,
         halvings: i32,
     ) -> Result<Option<(Point, f64)>> {
         let length = |step: &DVector<f64>| step.component_mul(&self.weights).norm();
         for share in (0..=halvings).map(|k| 0.5_f64.powi(k)) {
-            let there = Point::new(equation, &from.u + &self.step * share)?;
+            let u = &from.u + &self.step * share;
+            let there = from.moved(u.clone(), differences.mean(&u)?);
             let left = length(&(self.inverse * &there.mean)) / length(&self.step);
             if there.is_finite() && left < 1.0 - 0.1 * share {
                 return Ok(Some((there, left)));

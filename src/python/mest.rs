@@ -54,11 +54,25 @@ fn to_matrix(array: ArrayView2<'_, f64>) -> Result<DMatrix<f64>> {
     let fits = Vec::<f64>::new().try_reserve_exact(n * q).is_ok();
     ensure!(fits, TooLarge, "there is not enough memory for {n} × {q} values");
     let mut values = vec![0.0; n * q];
-    parallel::map(values.chunks_mut(n.max(1)).enumerate(), n * q, |(j, out)| {
-        let column = array.column(j);
-        out.iter_mut().enumerate().for_each(|(t, out)| *out = column[t]);
-        Ok(())
-    })?;
+    // Each job takes some rows of every column, so that a row is fetched from memory once.
+    const SPAN: usize = 64 * ROWS;
+    let mut jobs: Vec<Vec<&mut [f64]>> = (0..n.div_ceil(SPAN)).map(|_| Vec::new()).collect();
+    for column in values.chunks_mut(n.max(1)) {
+        jobs.iter_mut().zip(column.chunks_mut(SPAN)).for_each(|(job, rows)| job.push(rows));
+    }
+    parallel::map(
+        jobs.into_iter().zip(array.axis_chunks_iter(Axis(0), SPAN)),
+        n * q,
+        |(mut job, rows)| {
+            for (k, block) in rows.axis_chunks_iter(Axis(0), ROWS).enumerate() {
+                for (out, column) in job.iter_mut().zip(block.columns()) {
+                    let out = &mut out[k * ROWS..][..column.len()];
+                    out.iter_mut().enumerate().for_each(|(t, out)| *out = column[t]);
+                }
+            }
+            Ok(())
+        },
+    )?;
     Ok(DMatrix::from_vec(n, q, values))
 }
 
