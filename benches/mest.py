@@ -1,4 +1,4 @@
-"""The figures in docs/m-estimates.md: `python benches/mest.py speed|coverage|gap|spectrum|channels`."""
+"""The figures in docs/m-estimates.md, one study at a time."""
 
 import argparse
 import sys
@@ -169,8 +169,33 @@ def spectrum(rng, runs):
         print(f"{name:36} bias {bias:+.1%}  sd {scatter:.1%}  cover {np.mean(covered):.1%}")
 
 
+def channels(rng, runs):
+    rates, noise = np.array([0.01, 0.02]), np.array([[0.8, -0.3], [-0.3, 0.5]])
+    levels = np.array([[1.0, 0.5], [1.8, 1.1]])
+
+    def draw(n):
+        share = instruments.clean(rng, n, rates, 0.0, "integrated").samples
+        errors = rng.multivariate_normal([0, 0], noise, size=n)
+        return (levels[0] + np.outer(share, levels[1] - levels[0]) + errors) @ [1, 1j]
+
+    views = {"I and Q": lambda z: z, "I alone": np.real, "Q alone": np.imag}
+    rows = {name: [] for name in views}
+    for _ in range(runs // 2):
+        z = draw(50_000)
+        for name, view in views.items():
+            result = ht.fit(view(z), 1.0, noise="white")
+            low, high = result.rates_ci().T
+            rows[name].append([result.rates / rates, (low < rates) & (rates < high)])
+    for name, row in rows.items():
+        ratios, covered = np.swapaxes(row, 0, 1)
+        print(f"{name}: sd {100 * ratios.std(0).round(3)}%, cover {100 * covered.mean(0)}%")
+    z = draw(10**6)
+    for name, view in views.items():
+        print(f"{name}, 1e6 samples: {best_time(lambda view=view: ht.fit(view(z), 1.0)):.3f} s")
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (speed, coverage, gap, spectrum)}
+    studies = {study.__name__: study for study in (speed, coverage, gap, spectrum, channels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=studies)
     parser.add_argument("--runs", type=int, default=2000)

@@ -16,6 +16,7 @@ pub mod study;
 
 pub use error::{Error, Result};
 pub use estimate::correlated::Instrument;
+pub use estimate::{ChannelFit, Projection, fit_channels};
 pub use estimate::{Clock, Fit, FitOptions, NoiseKind, Quantity, Status, fit, fit_each};
 pub use estimate::{Known, Learning, Moments, OneStep, Online, Point, Process, Reading};
 pub use estimate::{Spectrum, spectrum};

@@ -1,6 +1,7 @@
 """Switching rates of a two-state signal hidden in noise, with honest errors."""
 
 from . import mest
+from ._channels import ChannelFitResult
 from ._core import __version__
 from ._each import fit_each
 from ._errors import DataError, FitWarning, NumericalError, TooLargeError
@@ -18,6 +19,7 @@ from ._study import Study, study
 from ._trace import Trace
 
 __all__ = [
+    "ChannelFitResult",
     "DataError",
     "FitResult",
     "FitWarning",

@@ -105,6 +105,16 @@ class Fit:
     def cleaned(self, input: _Input, out: Floats) -> None: ...
 
 def fit(input: _Input, options: dict[str, Any], threads: int) -> tuple[Fit, int]: ...
+def fit_channels(
+    input: _Input,
+    channels: int,
+    levels: list[list[float]] | None,
+    options: dict[str, Any],
+    threads: int,
+) -> tuple[
+    Fit, int, tuple[list[float], list[list[float]], list[list[float]], list[list[float]], float]
+]: ...
+def project(channels: Sequence[_Samples], weights: Sequence[float], out: Floats) -> None: ...
 def fit_each(
     inputs: Sequence[tuple[_Samples, _Timing]], options: dict[str, Any], threads: int
 ) -> tuple[Floats, list[tuple[str, str, str, str]]]: ...

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import as_threads
+from ._channels import as_recordings, fit_channels
 from ._errors import FitWarning
-from ._inputs import as_traces, is_pool, timing
+from ._inputs import timing
 from ._options import Switch, fit_options
 from ._result import FitResult
 
@@ -20,6 +21,7 @@ def fit(
     dt: Any = None,
     *,
     times: Any = None,
+    channels: int | None = None,
     levels: ArrayLike | None = None,
     noise_sd: ArrayLike | None = None,
     equal_rates: bool = False,
@@ -41,6 +43,8 @@ def fit(
         dt: The time between samples, which sets the unit of the rates. A `Trace` or a pandas
             object with a time index brings its own.
         times: Timestamps in place of `dt`: numbers, dates or durations; a list of them for a pool.
+        channels: The number of columns of `z`, if they watch one signal. Complex samples are an
+            I/Q pair. Each level is then a vector; see `ChannelFitResult`.
         levels: Known levels. They keep their order; estimated levels are ordered low, high.
         noise_sd: The known noise per sample: one value, or one for each state.
         equal_rates: Tie the two rates together.
@@ -56,8 +60,10 @@ def fit(
     Raises:
         DataError: The samples are empty, constant, infinite or otherwise unusable.
     """
+    traces, pooled = as_recordings(z, dt, times, channels)
+    vectors = any(trace.values.ndim == 2 for trace in traces)
     options = fit_options(
-        levels=levels,
+        levels=None if vectors else levels,
         noise_sd=noise_sd,
         equal_rates=equal_rates,
         sampling=sampling,
@@ -67,9 +73,13 @@ def fit(
         drift=drift,
         offsets=offsets,
     )
-    traces = as_traces(z, dt, times)
-    samples = [trace.values for trace in traces]
-    core, fingerprint = _core.fit((samples, timing(traces)), options, as_threads(threads))
-    if core.status != "ok":
-        warnings.warn(f"{core.status}: {core.message}", FitWarning, stacklevel=2)
-    return FitResult(core, traces, fingerprint, is_pool(z))
+    result: FitResult
+    if vectors:
+        result = fit_channels(traces, pooled, levels, options, as_threads(threads))
+    else:
+        samples = [trace.values for trace in traces]
+        core, fingerprint = _core.fit((samples, timing(traces)), options, as_threads(threads))
+        result = FitResult(core, traces, fingerprint, pooled)
+    if result.status != "ok":
+        warnings.warn(f"{result.status}: {result.message}", FitWarning, stacklevel=2)
+    return result

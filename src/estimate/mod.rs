@@ -1,5 +1,8 @@
 //! Estimators of the switching rates.
 
+mod channels;
+mod channels_cloud;
+mod channels_regression;
 pub(crate) mod cleanup;
 pub(crate) mod correlated;
 pub(crate) mod excerpt;
@@ -20,6 +23,7 @@ pub(crate) mod start;
 mod status;
 pub(crate) mod survey;
 
+pub use channels::{ChannelFit, Projection, fit_channels};
 pub use fit::{Clock, Fit, FitOptions, NoiseKind, Quantity, fit, fit_each};
 pub use known::Known;
 pub use mle_process::mle_process;

@@ -6,7 +6,7 @@ use super::spectrum_welch::{LONGEST_SEGMENT, Periodogram, centre};
 use super::spectrum_whittle::{Lorentzian, REACH, Whittle, bands};
 use crate::error::{ensure, positive};
 use crate::mest::student_critical_value;
-use crate::{Result, Samples};
+use crate::{Result, Samples, Status};
 
 const SHORTEST_SEGMENT: usize = 16;
 /// Errors need at least this many disjoint segments.
@@ -36,8 +36,8 @@ pub struct Spectrum {
     /// The number of samples in a segment.
     pub segment: usize,
     /// Whether the Lorentzian describes the spectrum.
-    pub status: &'static str,
-    /// The cause of a status other than `ok`, and what to try.
+    pub status: Status,
+    /// The cause of a status other than `Ok`, and what to try.
     pub message: &'static str,
 }
 
@@ -136,7 +136,8 @@ fn analyse(
         fit = narrow(&mut whittle, segment)?.unwrap_or(fit);
     }
     let (status, message) = verdict(&fit, segment);
-    let rate = if matches!(status, "no_switching" | "too_fast") { f64::NAN } else { fit.rate() };
+    let rate =
+        if matches!(status, Status::NoSwitching | Status::TooFast) { f64::NAN } else { fit.rate() };
     let spacing = 1.0 / (segment as f64 * dt);
     let density = |power: &[f64]| power[1..].iter().map(|x| 2.0 * dt * x).collect();
     let found = Spectrum {
@@ -179,29 +180,29 @@ fn narrow(whittle: &mut Whittle<'_>, segment: usize) -> Result<Option<Lorentzian
     Ok(None)
 }
 
-fn verdict(fit: &Lorentzian, segment: usize) -> (&'static str, &'static str) {
+fn verdict(fit: &Lorentzian, segment: usize) -> (Status, &'static str) {
     let vague = !(fit.relative_error < 1.0);
     if fit.evidence <= CONVINCING {
         let why = "The spectrum does not fall with frequency: the signal is absent, too weak, or \
                    faster than the sampling. Record for longer, or faster.";
-        ("no_switching", why)
+        (Status::NoSwitching, why)
     } else if fit.rate() > 3.0 || vague && fit.rate() > 0.5 {
-        ("too_fast", "The corner lies above the frequencies sampled. Sample faster.")
+        (Status::TooFast, "The corner lies above the frequencies sampled. Sample faster.")
     } else if fit.rate() * (segment as f64) < 1.0 || vague {
         let why = "The corner lies below the lowest frequency: there are too few switches, or the \
                    trace drifts. Record for longer; if this is a running sum, take its differences.";
-        ("no_switching", why)
+        (Status::NoSwitching, why)
     } else if !fit.adequate {
         let why = "The spectrum is not one Lorentzian on a flat floor, so this is only an effective \
                    rate. Look at the spectrum for drift, hum, a filter or a second fluctuator.";
-        ("not_two_state", why)
+        (Status::NotTwoState, why)
     } else if fit.bins.start > 1 {
         let why = "The lowest frequencies hold more power than this Lorentzian, and were left out. \
                    If that is drift, the rate stands; if it is slower switching, record for longer.";
-        ("not_two_state", why)
+        (Status::NotTwoState, why)
     } else if !fit.converged {
-        ("not_converged", "The fit stopped short of its maximum. Try another segment length.")
+        (Status::NotConverged, "The fit stopped short of its maximum. Try another segment length.")
     } else {
-        ("ok", "")
+        (Status::Ok, "")
     }
 }

@@ -1,6 +1,7 @@
 //! Thin bindings: `hidden_telegraph._core`. Arguments are tidied in Python, numbers made in Rust.
 
 mod arrays;
+mod channels;
 mod fingerprint;
 mod fit;
 mod mest;
@@ -61,6 +62,7 @@ fn run<T: Send>(
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
+    channels::register(module)?;
     mest::register(module)?;
     fit::register(module)?;
     module.add_class::<online::PyOnline>()?;

@@ -26,7 +26,7 @@ pub(super) fn spectrum<'py>(
     fields.set_item("degrees_of_freedom", found.degrees_of_freedom)?;
     fields.set_item("band", <(f64, f64)>::from(found.band))?;
     fields.set_item("segment", found.segment)?;
-    fields.set_item("status", found.status)?;
+    fields.set_item("status", found.status.name())?;
     fields.set_item("message", found.message)?;
     Ok(fields)
 }

@@ -1,0 +1,326 @@
+//! The fit of several channels that watch one signal, such as I and Q.
+//!
+//! If both states share a noise covariance Σ, the samples tell about the state only through their
+//! projection on Σ⁻¹ × (the step between the levels). So the one-channel [`fit`] of a projection
+//! alternates with a regression that improves the projection, and ends at the joint maximum.
+
+use std::f64::consts::TAU;
+
+use nalgebra::DVector;
+
+use super::channels_cloud::{Cloud, Recording};
+use super::channels_regression::Regression;
+use crate::error::{ensure, filled};
+use crate::{Clock, Error, Fit, FitOptions, NoiseKind, Result, Samples, Status, fit};
+
+const MAX_CHANNELS: usize = 256;
+const MAX_ROUNDS: usize = 6;
+/// A turn of the projection that would gain less log-likelihood than this is not made.
+const SETTLED: f64 = 0.01;
+/// Up to this many samples, the regression sees the projection less its hum and drift.
+const WORTH_COPYING: usize = 1 << 25;
+
+/// A weighted sum of channels, computed as it is read. A gap in any channel is a gap.
+#[derive(Clone, Copy)]
+pub struct Projection<'a> {
+    channels: &'a [&'a dyn Samples],
+    weights: &'a [f64],
+}
+
+impl<'a> Projection<'a> {
+    /// Takes channels of one length, and a weight for each.
+    pub fn new(channels: &'a [&'a dyn Samples], weights: &'a [f64]) -> Result<Self> {
+        let (given, m) = (channels.len(), weights.len());
+        ensure!(given == m && m > 0, Data, "expected {} channels, not {given}", m.max(1));
+        let even = channels.iter().all(|channel| channel.len() == channels[0].len());
+        ensure!(even, Data, "the channels of a trace differ in length");
+        Ok(Self { channels, weights })
+    }
+}
+
+impl Samples for Projection<'_> {
+    fn len(&self) -> usize {
+        self.channels[0].len()
+    }
+
+    fn read(&self, start: usize, out: &mut [f64]) {
+        const PIECE: usize = 256;
+        let mut scratch = [0.0; PIECE];
+        for (k, out) in out.chunks_mut(PIECE).enumerate() {
+            out.fill(0.0);
+            for (channel, weight) in self.channels.iter().zip(self.weights) {
+                let values = channel.view(start + k * PIECE, &mut scratch[..out.len()]);
+                out.iter_mut().zip(values).for_each(|(out, x)| *out += weight * x);
+            }
+        }
+    }
+}
+
+/// The result of [`fit_channels`].
+#[derive(Clone, Debug)]
+pub struct ChannelFit {
+    /// The fit of the [`Projection`] on `weights`: rates, status and states come from here.
+    pub projected: Fit,
+    /// Scaled so that the projection's step is the distance between the two levels.
+    pub weights: Vec<f64>,
+    /// The channels' values in each state; with no model, their means.
+    pub levels: [Vec<f64>; 2],
+    /// Their standard errors.
+    pub levels_se: [Vec<f64>; 2],
+    /// The rows of the noise's covariance across channels, per sample.
+    pub noise_cov: Vec<Vec<f64>>,
+    /// The log-likelihood of all channels; across the projection, noise counts as white.
+    pub loglik: f64,
+}
+
+/// Fits a signal seen in several channels whose noise is correlated. `traces` holds the channels
+/// of each trace, and several traces are pooled.
+///
+/// State 0 is the level nearer the origin, an order that no rotation of the channels changes.
+/// Known `levels` keep their own order.
+///
+/// ```
+/// use hidden_telegraph::{FitOptions, Model, fit_channels};
+///
+/// let model = Model::new([20.0, 50.0], [1.0, 2.0], 0.5, 1e-3)?;
+/// let i = model.simulate(50_000, 1)?.values;
+/// // The second channel holds only noise.
+/// let q = Model::new([1.0, 1.0], [0.0, 1e-9], 0.5, 1e-3)?.simulate(50_000, 2)?.values;
+/// let result = fit_channels(&[&[&i, &q]], 1e-3, None, &FitOptions::default())?;
+/// assert!((result.levels[1][0] - 2.0).abs() < 0.03 && result.levels[1][1].abs() < 0.03);
+/// # Ok::<(), hidden_telegraph::Error>(())
+/// ```
+pub fn fit_channels<'a>(
+    traces: &[&[&dyn Samples]],
+    clock: impl Into<Clock<'a>>,
+    levels: Option<[&[f64]; 2]>,
+    options: &FitOptions,
+) -> Result<ChannelFit> {
+    check(traces, levels, options)?;
+    let known = levels.map(|pair| pair.map(DVector::from_column_slice));
+    let job = Job { traces, clock: clock.into(), known, options, cloud: Cloud::new(traces)? };
+    let mut here = job.first_view()?;
+    let mut regression = job.regress(&here)?;
+    for _ in 1..MAX_ROUNDS {
+        let Some(weights) = regression.as_ref().and_then(|found| job.turn(&here, found)) else {
+            break;
+        };
+        match job.view(weights) {
+            Ok(next) if next.fit.model.is_some() => here = next,
+            Ok(_) | Err(Error::Data(_)) => break,
+            Err(error) => return Err(error),
+        }
+        regression = job.regress(&here)?;
+    }
+    Ok(job.finish(here, regression))
+}
+
+fn check(traces: Recording<'_>, levels: Option<[&[f64]; 2]>, options: &FitOptions) -> Result<()> {
+    let m = traces.first().map_or(0, |channels| channels.len());
+    ensure!(m > 0, Data, "there are no channels to fit");
+    ensure!(m <= MAX_CHANNELS, TooLarge, "{m} channels are past the limit of {MAX_CHANNELS}");
+    for channels in traces {
+        Projection::new(channels, &vec![0.0; m])?;
+    }
+    ensure!(options.levels.is_none(), Parameter, "with channels, each known level is a vector");
+    ensure!(
+        options.noise_sd.is_none(),
+        Parameter,
+        "with channels the noise is a covariance and is always estimated; leave out noise_sd"
+    );
+    let discrete = matches!(options.noise, Some(NoiseKind::Binary | NoiseKind::Counts));
+    ensure!(
+        !discrete,
+        Parameter,
+        "a sum of channels is neither binary nor counts; use noise='auto'"
+    );
+    if let Some([first, second]) = levels {
+        let valid = |level: &[f64]| level.len() == m && level.iter().all(|x| x.is_finite());
+        ensure!(
+            valid(first) && valid(second) && first != second,
+            Parameter,
+            "levels must be two different vectors of {m} finite numbers, not {first:?} and {second:?}"
+        );
+    }
+    Ok(())
+}
+
+/// The fit of one projection.
+struct View {
+    weights: DVector<f64>,
+    fit: Fit,
+}
+
+struct Job<'a> {
+    traces: Recording<'a>,
+    clock: Clock<'a>,
+    known: Option<[DVector<f64>; 2]>,
+    options: &'a FitOptions,
+    cloud: Cloud,
+}
+
+impl Job<'_> {
+    fn on_projection<T>(
+        &self,
+        weights: &DVector<f64>,
+        work: impl FnOnce(&[&dyn Samples]) -> T,
+    ) -> T {
+        let project = |&channels| Projection { channels, weights: weights.as_slice() };
+        let projections: Vec<Projection<'_>> = self.traces.iter().map(project).collect();
+        work(&projections.iter().map(|projection| projection as _).collect::<Vec<_>>())
+    }
+
+    fn view(&self, weights: DVector<f64>) -> Result<View> {
+        let levels =
+            self.known.as_ref().map(|pair| pair.each_ref().map(|level| level.dot(&weights)));
+        let options = FitOptions { levels, ..*self.options };
+        let fit = self.on_projection(&weights, |traces| fit(traces, self.clock, &options))?;
+        Ok(View { weights, fit })
+    }
+
+    /// The weights that see `step` best. The samples' covariance is Σ plus a multiple of
+    /// `step · stepᵀ`, so its inverse points the same way as Σ⁻¹.
+    fn weights_for(&self, step: &DVector<f64>) -> DVector<f64> {
+        &self.cloud.whitening * self.cloud.whitening.tr_mul(step)
+    }
+
+    /// How the channels move, on average, per unit of the projection.
+    fn axis(&self, weights: &DVector<f64>) -> DVector<f64> {
+        let spread = &self.cloud.cov * weights;
+        &spread / spread.dot(weights)
+    }
+
+    /// The same direction, in the data's units and rising away from the origin at `middle`.
+    fn oriented(&self, weights: DVector<f64>, middle: &DVector<f64>) -> DVector<f64> {
+        let axis = self.axis(&weights);
+        let outward = if axis.len() == 1 { axis[0] } else { axis.dot(middle) };
+        weights * axis.norm().copysign(outward)
+    }
+
+    /// The first slow direction that shows two states, or else the one that came nearest.
+    fn first_view(&self) -> Result<View> {
+        let directions = match &self.known {
+            Some([first, second]) => vec![self.weights_for(&(second - first))],
+            None => self.cloud.slow_directions(),
+        };
+        let rank = |view: &Result<View>| match view {
+            Ok(view) if view.fit.status == Status::Ok => 4,
+            Ok(view) if view.fit.model.is_some() => 3,
+            Ok(view) if view.fit.status == Status::TooFast => 2,
+            Ok(_) => 1,
+            Err(_) => 0,
+        };
+        let mut best: Option<Result<View>> = None;
+        for weights in directions.into_iter().filter(|weights| weights.amax() > 0.0) {
+            let view = self.view(self.oriented(weights, &self.cloud.mean));
+            if rank(&view) == 4 || matches!(view, Err(Error::Interrupted | Error::Parameter(_))) {
+                return view;
+            }
+            if best.as_ref().is_none_or(|best| rank(&view) > rank(best)) {
+                best = Some(view);
+            }
+        }
+        best.unwrap_or_else(|| {
+            Err(Error::Data("the channels do not vary between the given levels".into()))
+        })
+    }
+
+    fn regress(&self, view: &View) -> Result<Option<Regression>> {
+        let Some(model) = &view.fit.model else { return Ok(None) };
+        let found = self.on_projection(&view.weights, |raw| {
+            let total: usize = raw.iter().map(|trace| trace.len()).sum();
+            if total > WORTH_COPYING {
+                return Regression::new(&self.cloud, self.traces, raw, model);
+            }
+            let mut cleaned = filled(0.0, total)?;
+            view.fit.cleaned_into(raw, self.clock, &mut cleaned)?;
+            let mut rest = &cleaned[..];
+            let pieces: Vec<&[f64]> =
+                raw.iter().filter_map(|trace| rest.split_off(..trace.len())).collect();
+            let pieces: Vec<&dyn Samples> = pieces.iter().map(|piece| piece as _).collect();
+            Regression::new(&self.cloud, self.traces, &pieces, model)
+        })?;
+        // The step of the channels must project to that of the model, or the smoother was lost.
+        Ok((found.step.dot(&view.weights) / model.step() > 0.5).then_some(found))
+    }
+
+    /// The channels' values where the projection is `level`, if they move along `axis`.
+    fn level(&self, view: &View, axis: &DVector<f64>, level: f64) -> DVector<f64> {
+        &self.cloud.mean
+            + axis * ((level - self.cloud.mean.dot(&view.weights)) / axis.dot(&view.weights))
+    }
+
+    /// Better weights, unless these are good enough.
+    fn turn(&self, view: &View, found: &Regression) -> Option<DVector<f64>> {
+        let (model, cov) = (view.fit.model.as_ref()?, &self.cloud.cov);
+        let middle = self.level(view, &found.step, (model.levels()[0] + model.levels()[1]) / 2.0);
+        let weights = self.oriented(self.weights_for(&found.aim), &middle);
+        let variance = |weights: &DVector<f64>| weights.dot(&(cov * weights));
+        let overlap = weights.dot(&(cov * &view.weights)) / variance(&view.weights);
+        let sine_squared = variance(&(&weights - &view.weights * overlap)) / variance(&weights);
+        let signal = model.occupancy().iter().product::<f64>() * model.step().powi(2);
+        let gain = self.cloud.count * sine_squared * signal / (2.0 * noise_variance(&view.fit));
+        let reversed = overlap < 0.0 && self.known.is_none();
+        (reversed || gain > SETTLED && sine_squared > 1e-20).then_some(weights)
+    }
+
+    fn finish(&self, view: View, regression: Option<Regression>) -> ChannelFit {
+        let (cloud, axis) = (&self.cloud, self.axis(&view.weights));
+        let (m, variance) = (axis.len(), view.weights.dot(&(&cloud.cov * &view.weights)));
+        let along = view.fit.levels();
+        let step = regression.as_ref().map_or(&axis, |found| &found.step);
+        let levels = self
+            .known
+            .clone()
+            .unwrap_or_else(|| along.map(|level| self.level(&view, step, level.value)));
+        let error = |state: usize, i: usize| match (&self.known, &regression) {
+            (Some(_), _) => 0.0,
+            (None, Some(found)) => {
+                found.variances[state][i].sqrt().hypot(axis[i] * along[state].se)
+            }
+            (None, None) => f64::NAN,
+        };
+        // Across the projection there is only noise; along it, the fit has measured the noise.
+        let signal = variance - noise_variance(&view.fit);
+        let noise = |i: usize, j: usize| cloud.cov[(i, j)] - signal * (axis[i] * axis[j]);
+        let others = (cloud.whitening.ncols() - 1) as f64;
+        let across = others * (TAU.ln() + 1.0) + cloud.log_volume - variance.ln();
+        let mut finding = format!(
+            "The levels and noise are those of a sum of the {m} channels, with weights {}.",
+            listed(&view.weights)
+        );
+        if view.fit.model.is_some() {
+            finding += &format!(
+                " The channels' own levels are {} and {}.",
+                listed(&levels[0]),
+                listed(&levels[1])
+            );
+        }
+        let mut found = ChannelFit {
+            levels: levels.map(|level| level.data.into()),
+            levels_se: [0, 1].map(|state| (0..m).map(|i| error(state, i)).collect()),
+            noise_cov: (0..m).map(|i| (0..m).map(|j| noise(i, j)).collect()).collect(),
+            loglik: view.fit.loglik - view.fit.n_samples as f64 * across / 2.0,
+            weights: view.weights.data.into(),
+            projected: view.fit,
+        };
+        found.projected.findings.push(finding);
+        found
+    }
+}
+
+/// A vector in brackets, to five digits of its largest entry.
+fn listed(vector: &DVector<f64>) -> String {
+    let place = vector.amax().log10().floor();
+    let show = |x: &f64| match (-3.0..5.0).contains(&place) {
+        true => format!("{x:.*}", (4.0 - place) as usize),
+        false => format!("{x:.4e}"),
+    };
+    format!("({})", vector.iter().map(show).collect::<Vec<_>>().join(", "))
+}
+
+/// The variance of the projection's noise, averaged over time.
+fn noise_variance(fit: &Fit) -> f64 {
+    let shares = fit.model.as_ref().map_or([0.5; 2], |model| model.occupancy());
+    fit.noise_sd().iter().zip(shares).map(|(sd, share)| share * sd.value.powi(2)).sum()
+}
