@@ -183,3 +183,15 @@ def test_a_pipe_is_fitted_without_loading_pandas_or_matplotlib():
 def test_the_kinsoft_files_give_their_true_rates(data):
     found = rates(*sorted((data / "kinsoft").glob("*.txt")), "--column", "FRET E")
     assert found == pytest.approx([0.15, 0.22], rel=0.05)
+
+
+def test_channels_are_fitted_together():
+    noise = np.random.default_rng(1).normal(0, 0.4, (6000, 2))
+    z = np.outer(MODEL.simulate(6000, seed=1).states, [0.6, -0.8]) + noise
+    np.save("iq.npy", z)
+    expected = ht.fit(z, 1e-3, channels=2).rates.tolist()
+    options = "iq.npy", "--channels", "--dt", 1e-3
+    assert rates(*options, "--events", "e.csv", "--report", "r.html") == expected
+    row, absent = json.loads(run("fit", *options, "absent.npy", "--each", "--json").stdout)
+    assert absent["status"] == "invalid"
+    assert [row["rate_up"], row["rate_down"]] == pytest.approx(expected, rel=1e-4)

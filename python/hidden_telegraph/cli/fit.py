@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -13,7 +14,7 @@ import hidden_telegraph as ht
 from .errors import REFUSALS, describe, progress, say
 from .options import clean_up_option, one_or_two, reading_options, threads_option
 from .outputs import OUTPUT, check_outputs, suffix_of
-from .results import Outputs, publish_batch, publish_fit
+from .results import Outputs, one_row, publish_batch, publish_fit
 
 if TYPE_CHECKING:
     pass
@@ -110,8 +111,8 @@ def fit(
     if channels:
         options["channels"] = traces[0].values.shape[1]
     if window:
-        if len(traces) > 1:
-            raise click.UsageError(f"--window cuts up one trace, not {len(traces):,}")
+        if len(traces) > 1 or _has_channels(traces[0]):
+            raise click.UsageError("--window takes one trace of one channel")
         length, step = _duration("--window", window, traces[0]), _duration("--hop", hop, traces[0])
         table = ht.fit_each(traces[0], window=length, hop=step, **options).reset_index()
         text = publish_batch(table, traces, options, outputs, in_json)
@@ -152,11 +153,33 @@ def _fit_each(loaded: list[ht.Trace | _Failure], options: dict[str, Any]) -> pd.
     """A row for each trace, and an invalid one in the place of each file that was not read."""
     empty = np.empty(0)
     traces = [t if isinstance(t, ht.Trace) else ht.Trace(empty, 1.0, name=t.path) for t in loaded]
-    table = ht.fit_each(traces, **options).reset_index()
+    if any(map(_has_channels, traces)):
+        table = _fit_in_turn(traces, options)
+    else:
+        table = ht.fit_each(traces, **options).reset_index()
     for row, item in enumerate(loaded):
         if isinstance(item, _Failure):
             table.loc[row, "message"] = describe(item.error)
     return table
+
+
+def _has_channels(trace: ht.Trace) -> bool:
+    return trace.values.ndim > 1 or trace.values.dtype.kind == "c"
+
+
+def _fit_in_turn(traces: list[ht.Trace], options: dict[str, Any]) -> pd.DataFrame:
+    """The table of `fit_each` for traces with channels, which only `fit` takes."""
+    import pandas as pd
+
+    table = ht.fit_each([ht.Trace(np.empty(0), 1.0, name=t.name) for t in traces]).reset_index()
+    rows = [table[row : row + 1] for row in range(len(table))]
+    for row, trace in enumerate(progress(traces, "trace")):
+        try:
+            with warnings.catch_warnings(action="ignore", category=ht.FitWarning):
+                rows[row] = one_row(ht.fit(trace, **options), trace.name)
+        except ht.DataError as error:
+            rows[row] = rows[row].assign(message=str(error))
+    return pd.concat(rows, ignore_index=True)
 
 
 def _duration(name: str, text: str | None, trace: ht.Trace) -> float | None:

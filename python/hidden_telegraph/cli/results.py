@@ -31,7 +31,7 @@ def publish_fit(
     """Writes the files for one estimate, and returns the text to print."""
     if outputs.output:
         label = traces[0].name if len(traces) == 1 else f"{len(traces)} traces, pooled"
-        write_table(_one_row(result, label), outputs.output)
+        write_table(one_row(result, label), outputs.output)
     if outputs.events:
         write_table(result.events(), outputs.events)
     if outputs.plot or outputs.report:
@@ -40,7 +40,7 @@ def publish_fit(
         from .._plot import Scene, overview
         from .._report import fit_page
 
-        figure = overview(Scene(result), Figure())
+        figure = overview(Scene(_one_channel(result)), Figure())
         _write_figure(figure, outputs.plot)
         if outputs.report:
             _write_page(fit_page(result, traces, figure), outputs.report)
@@ -80,10 +80,11 @@ def publish_batch(
     return "\n".join(aligned(batch_rows(table, time_unit), "<>^>^<"))
 
 
-def _one_row(result: ht.FitResult, label: str | None) -> pd.DataFrame:
+def one_row(result: ht.FitResult, label: str | None) -> pd.DataFrame:
     """A fit in the columns of `fit_each`."""
     import pandas as pd
 
+    result = _one_channel(result)
     order = [1, 0] if result.levels[0] > result.levels[1] else [0, 1]
     row: dict[str, Any] = {"trace": label, "status": result.status}
     for name, state in zip(("rate_up", "rate_down"), order, strict=True):
@@ -97,6 +98,11 @@ def _one_row(result: ht.FitResult, label: str | None) -> pd.DataFrame:
     for name in "step", "snr", "switches", "loglik", "n_samples", "noise", "sampling", "message":
         row[name] = getattr(result, name)
     return pd.DataFrame([row])
+
+
+def _one_channel(result: ht.FitResult) -> ht.FitResult:
+    """The fit itself; for several channels, that of their weighted sum."""
+    return getattr(result, "projection", result)
 
 
 def _events_of_each(
