@@ -99,6 +99,13 @@ def test_a_stream_that_never_switches_is_not_hoarded(known):
     assert is_near(online.update(Z), MODEL.rates)
 
 
+@pytest.mark.parametrize("known", [KNOWN, {}])
+def test_the_cumulative_path_is_named_and_gives_no_rates(known):
+    online = ht.Online(1e-3, **known).update(np.cumsum(Z) * 1e-3)
+    assert online.status == "learning"
+    assert "cumulative path" in online.message
+
+
 def test_a_refused_chunk_leaves_no_trace_and_copies_are_apart():
     online = ht.Online(1e-3, **KNOWN).update(Z[:5000])
     before = copy.copy(online)

@@ -134,6 +134,17 @@ def test_the_grid_and_the_units_change_nothing():
     assert np.array_equal(pickle.loads(pickle.dumps(plain)).rates, plain.rates)
 
 
+@pytest.mark.parametrize(("spike", "misjudged"), [(1e3, 1), (1e12, 1), (0, 0.8), (0, 1.25)])
+def test_learning_survives_what_misleads_the_moments(spike, misjudged):
+    z = Z.copy()
+    z[5] += spike
+    known = {"levels": (0, 3), "noise_sd": misjudged * 50**0.5, "sampling": "point"}
+    stepped, best = ht.one_step(z, 0.02, **known), ht.mle_process(z, 0.02, **known, at=[2000])
+    assert stepped.learning < 1000
+    # Under a wrong model the two agree to first order only.
+    assert stepped.rates[-1] == pytest.approx(best.rates[-1], rel=0.02 if spike else 0.2)
+
+
 @pytest.mark.parametrize("process", [ht.one_step, ht.mle_process])
 def test_a_trace_that_never_switches_gives_nan_and_a_warning(process):
     z = np.random.default_rng(0).normal(0, 0.1, 20_000)
@@ -151,8 +162,9 @@ def test_a_trace_that_never_switches_gives_nan_and_a_warning(process):
         ({"at": [2001]}, "runs from 0 to 2000"),
         ({"at": [np.nan]}, "runs from 0 to 2000"),
         ({"at": [5, 4]}, "back in time"),
-        ({"noise_sd": 0}, "noise_sd of at least"),
+        ({"z": Z > 1, "noise_sd": 0}, "noise_sd of at least"),
         ({"z": np.append(Z, np.inf)}, "index 100000 is infinite"),
+        ({"z": np.cumsum(Z) * 0.02}, "cumulative path"),
         ({"z": np.full(999, np.nan)}, "NaN"),
     ],
 )

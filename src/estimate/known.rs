@@ -11,6 +11,9 @@ const FASTEST_POINT: f64 = 5.0;
 const FASTEST_INTEGRATED: f64 = 20.0;
 /// Further than this many standard deviations from the levels, a density's logarithm overflows.
 const FARTHEST: f64 = 1e100;
+/// Noise reaches this many standard deviations, and so many samples are held against that.
+const REACH: f64 = 8.0;
+const PROBES: usize = 128;
 
 /// Everything about a model but its rates, and what is known of those.
 ///
@@ -87,10 +90,37 @@ impl Known {
         self.check_bounds()
     }
 
-    /// Refuses a trace that holds nothing, or samples that this noise cannot give.
+    /// Refuses a trace that holds nothing, or that this model cannot have given.
     pub(crate) fn admit(&self, z: &dyn Samples) -> Result<()> {
         self.check()?;
-        self.template.admit(z).map(drop)
+        self.template.admit(z)?;
+        self.check_scale(z)
+    }
+
+    /// The lowest and highest sample that the model makes believable.
+    pub(crate) fn range(&self) -> [f64; 2] {
+        let ([first, second], sds) = (self.template.levels, self.template.noise_sd());
+        let margin = REACH * sds[0].max(sds[1]) + (second - first).abs();
+        [first.min(second) - margin, first.max(second) + margin]
+    }
+
+    /// Refuses a trace most of which is out of that range.
+    pub(crate) fn check_scale(&self, z: &dyn Samples) -> Result<()> {
+        let ([low, high], mut sample) = (self.range(), [0.0]);
+        let (mut seen, mut strays) = (0, 0);
+        for index in (0..z.len()).step_by(z.len() / PROBES + 1) {
+            z.read(index, &mut sample);
+            seen += usize::from(sample[0].is_finite());
+            strays += usize::from(sample[0].is_finite() && !(low..=high).contains(&sample[0]));
+        }
+        ensure!(
+            2 * strays <= seen.max(PROBES / 8),
+            Data,
+            "most samples lie far from both levels {:?}; check the units and noise_sd, and if this \
+             is the cumulative path X, convert it with z = np.diff(X) / dt",
+            self.template.levels
+        );
+        Ok(())
     }
 
     /// The largest size of a sample that the filter can take.

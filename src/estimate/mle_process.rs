@@ -5,6 +5,7 @@ use super::likelihood::{Freedom, Tie, maximize};
 use super::moments::rough_rates;
 use super::one_step::tracker::Tracker;
 use super::one_step::{Point, Process, path};
+use crate::error::ensure;
 use crate::model::Data;
 use crate::samples::Stretch;
 use crate::{Error, Result, Samples};
@@ -42,6 +43,8 @@ pub fn mle_process(z: &dyn Samples, known: &Known, at: Option<&[f64]>) -> Result
         Ok(Point::at_anchor(time, &best.evidence, known))
     };
     let points = grid.into_iter().map(point).collect::<Result<_>>()?;
+    let seen = preliminary.is_some() || rough_rates(z, known)?.is_some();
+    ensure!(seen, Data, "fewer than 2 samples are not NaN");
     Ok(Process { points, preliminary: preliminary.unwrap_or([f64::NAN; 2]), learning: 0.0 })
 }
 

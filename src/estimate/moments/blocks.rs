@@ -55,19 +55,18 @@ impl Sums {
     }
 }
 
-/// The sums for blocks of 1, 2, 4, … samples.
-pub(super) fn pyramid(z: &dyn Samples, scale: Scale) -> Result<Vec<Sums>> {
+/// The sums for blocks of 1, 2, 4, … samples. A spike is cut back to the given range.
+pub(super) fn pyramid(z: &dyn Samples, scale: Scale, [low, high]: [f64; 2]) -> Result<Vec<Sums>> {
     let mut floors = vec![Sums::default(); z.len().max(1).ilog2() as usize + 1];
     let (mut means, mut spare, mut tops) = (Vec::new(), Vec::new(), Vec::new());
     let (split, shrink) = (floors.len().min(BLOCK.ilog2() as usize), scale.step.recip());
     z.scan(0..z.len(), |_, block| {
         means.clear();
-        means.extend(block.iter().map(|z| (z - scale.origin) * shrink));
+        means.extend(block.iter().map(|z| (z.clamp(low, high) - scale.origin) * shrink));
         climb(&mut floors[..split], &mut means, &mut spare);
         tops.append(&mut means);
     })?;
     climb(&mut floors[split..], &mut tops, &mut spare);
-    check_finite(z, &floors[0])?;
     Ok(floors)
 }
 
@@ -99,13 +98,8 @@ pub(super) fn batches(z: &dyn Samples, scale: Scale, size: usize) -> Result<Vec<
         }
     })?;
     done.push(batch);
-    check_finite(z, &done.iter().fold(Sums::default(), Sums::plus))?;
-    Ok(done)
-}
-
-fn check_finite(z: &dyn Samples, sums: &Sums) -> Result<()> {
-    if sums.second.is_finite() {
-        return Ok(());
+    if done.iter().fold(Sums::default(), Sums::plus).second.is_finite() {
+        return Ok(done);
     }
     refuse_infinite(&[z])?;
     Err(Error::Data("a sample lies too far from both levels: its square overflows".into()))

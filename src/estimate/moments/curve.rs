@@ -92,14 +92,18 @@ impl Curve {
         let [low, high] = known.limits().map(|rate| 2.0 * rate * known.dt());
         let (share, samples) = (floors[0].mean().clamp(0.005, 0.995), floors[0].count as f64);
         let spread = share * (1.0 - share);
+        let lost = |sums: &Sums| sums.mean() - sums.mean_square();
         let misfit = |total: f64| -> f64 {
-            let sizes = std::iter::successors(Some(1.0), |size| Some(2.0 * size));
-            let usable = floors.iter().zip(sizes).filter(|(sums, _)| sums.count >= FEWEST_BLOCKS);
+            // The noise is read off the single samples, since a wrong given level would swamp the rest.
+            let noise = spread * (1.0 - self.kept(1.0, total)) - lost(&floors[0]);
+            let sizes = std::iter::successors(Some(2.0), |size| Some(2.0 * size));
+            let usable =
+                floors[1..].iter().zip(sizes).filter(|(sums, _)| sums.count >= FEWEST_BLOCKS);
             let term = |(sums, size): (&Sums, f64)| {
                 let kept = self.kept(size, total);
-                let lost = sums.mean() - sums.mean_square() + self.noise_in(size, share);
+                let excess = lost(sums) + noise / size - spread * (1.0 - kept);
                 let scatter = self.scatter(size, total, share, kept);
-                (lost - spread * (1.0 - kept)).powi(2) * sums.count as f64 / scatter + scatter.ln()
+                excess * excess * sums.count as f64 / scatter + scatter.ln()
             };
             usable.map(term).sum()
         };

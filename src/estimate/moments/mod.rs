@@ -90,7 +90,7 @@ pub fn moments(z: &dyn Samples, known: &Known, block: Option<f64>) -> Result<Mom
 /// Rough rates from the same moments, for a search to start from. Any two samples give some.
 pub(crate) fn rough_rates(z: &dyn Samples, known: &Known) -> Result<Option<[f64; 2]>> {
     let curve = Curve::new(known);
-    let floors = blocks::pyramid(z, curve.scale)?;
+    let floors = blocks::pyramid(z, curve.scale, known.range())?;
     Ok(curve.pilot(&floors, known).map(|(total, share)| {
         let split = if known.equal_rates { [0.5; 2] } else { [share, 1.0 - share] };
         split.map(|part| part * total / known.dt())
@@ -99,7 +99,7 @@ pub(crate) fn rough_rates(z: &dyn Samples, known: &Known) -> Result<Option<[f64;
 
 fn block_size(z: &dyn Samples, known: &Known, curve: &Curve, block: Option<f64>) -> Result<usize> {
     let Some(block) = block else {
-        let floors = blocks::pyramid(z, curve.scale)?;
+        let floors = blocks::pyramid(z, curve.scale, known.range())?;
         let best = |(total, share)| curve.best_size(&floors, total, share);
         return Ok(curve.pilot(&floors, known).map_or(curve.shortest(), best));
     };

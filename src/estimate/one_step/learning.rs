@@ -15,6 +15,8 @@ pub(crate) const LEARNT: f64 = 0.25;
 const HOPELESS: f64 = 1.5;
 /// From this squared distance to the maximum, in standard errors, the next refresh goes the rest.
 const NEAR: f64 = 0.25;
+/// Beyond this length the moments alone, which outliers can mislead, rule nothing out.
+const SHORT: usize = 4096;
 /// The most that the interval grows from one attempt to the next.
 const GROWTH: f64 = 3.0;
 
@@ -28,10 +30,10 @@ pub(crate) enum Attempt {
 /// Tries to learn both rates to a relative error of `goal`.
 pub(crate) fn attempt(z: &dyn Samples, known: &Known, goal: f64) -> Result<Attempt> {
     let mut doubt = f64::INFINITY;
-    if let Some(rough) = rough_rates(z, known)? {
+    if let Some(rough) = rough_rates(z, known)?.filter(|_| known.check_scale(z).is_ok()) {
         // Even a signal without noise would leave this much.
         doubt = (known.model(rough).chain().switches() * z.len() as f64).sqrt().recip();
-        if doubt <= HOPELESS * goal {
+        if doubt <= HOPELESS * goal || z.len() > SHORT {
             let best = approach(z, known, rough, goal)?;
             doubt = best.as_ref().map_or(f64::INFINITY, |best| step(best, known).doubt());
             if let Some(tracker) = best.filter(|_| doubt <= goal) {
@@ -50,7 +52,10 @@ fn approach(z: &dyn Samples, known: &Known, rough: [f64; 2], goal: f64) -> Resul
     for _ in 0..2 {
         let tracker = Tracker::begin(z, known, rates)?;
         let step = step(&tracker, known);
-        if step.doubt() > HOPELESS * goal || dot(&step.relative, &tracker.evidence.score) <= NEAR {
+        let distance = dot(&step.relative, &tracker.evidence.score);
+        // Rates that are far too low hide the information that there is.
+        let too_low = distance > 1.0 && step.relative.iter().all(|&d| d > 0.0);
+        if distance <= NEAR || step.doubt() > HOPELESS * goal && !too_low {
             return Ok(Some(tracker));
         }
         rates = tracker.evidence.stepped(&step);

@@ -73,7 +73,9 @@ impl Following {
 
     pub fn read(&self, buffered: &[f64]) -> Result<Reading> {
         let unsure = "too few switches have been seen to know both rates to a quarter";
-        let mut reading = Reading::without_rates(Status::Learning, unsure.into());
+        let reason =
+            self.known.check_scale(&buffered).map_or_else(|e| e.to_string(), |()| unsure.into());
+        let mut reading = Reading::without_rates(Status::Learning, reason);
         if let Some(tracker) = self.after(&buffered)? {
             let Point { rates, rates_se, .. } =
                 Point::refreshed(1.0, &tracker.evidence, &self.known);

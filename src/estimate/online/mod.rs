@@ -198,7 +198,7 @@ impl State {
     fn admit(&self, chunk: &dyn Samples) -> Result<()> {
         let mut farthest = f64::MAX;
         if let (Method::Following(method), false) = (&self.method, chunk.is_empty()) {
-            method.known.admit(chunk)?;
+            method.known.template.admit(chunk)?;
             farthest = method.known.farthest();
         }
         let mut stray = None;
