@@ -1,4 +1,4 @@
-"""A model with a filter and correlated noise, against a plain NumPy twin."""
+"""Filters and correlated noise: the model against a NumPy twin, the fit against a known truth."""
 
 import itertools
 import pickle
@@ -132,3 +132,29 @@ def test_storage():
     ):
         with pytest.raises(ValueError, match="damaged"):
             model(**damage)
+
+
+@pytest.mark.parametrize("row", ["one_pole", "bessel", "pink"])
+def test_the_default_fit_is_unbiased_with_honest_errors(row):
+    cases = [instruments.draw(row, seed, 50_000) for seed in range(16)]
+    fits = [ht.fit(case.samples, **case.arguments) for case in cases]
+    assert {str(fit.status) for fit in fits} == {"ok"}
+    misses = np.array(
+        [
+            np.log(fit.rates / case.rates) * fit.rates / fit.rates_se
+            for fit, case in zip(fits, cases, strict=True)
+        ]
+    )
+    # The two rates of a trace may err together, so they count as one draw.
+    assert abs(misses.mean()) < 3.5 / np.sqrt(len(cases))
+    assert abs(misses.std() - 1) < 3.5 / np.sqrt(2 * len(cases))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "maker", [instruments.filtered_noise, instruments.pink_noise, instruments.too_fast_for_filter]
+)
+def test_no_rates_are_given_where_there_are_none(maker):
+    cases = (instruments.draw(maker.__name__, seed, 20_000) for seed in range(10))
+    statuses = [str(ht.fit(case.samples, **case.arguments).status) for case in cases]
+    assert sum(status in instruments.MISFITS[maker] for status in statuses) >= 9

@@ -62,12 +62,8 @@ pub(crate) struct CorrelatedFit {
     pub log_rates_cov: [[f64; 2]; 2],
     pub levels: [f64; 2],
     pub levels_se: [f64; 2],
-    /// Of one sample as recorded, at each level.
-    pub noise_sd: [f64; 2],
     /// Of the block means, and so not comparable with a likelihood of single samples.
     pub loglik: f64,
-    /// The log-likelihood ratio against Gaussian noise, on as much of the trace as it took to decide.
-    pub evidence: f64,
     pub instrument: Instrument,
 }
 
@@ -152,9 +148,7 @@ pub(crate) fn fit(
         log_rates_cov: [0, 1].map(|i| [0, 1].map(|j| best.cov[(i, j)] + allowance)),
         levels,
         levels_se,
-        noise_sd: instrument.relative_sd.map(|sd| sd * signal.step().abs()),
         loglik: instrument.totals::<0>(signal, traces)?.loglik,
-        evidence: survey.evidence,
         instrument,
     }))
 }

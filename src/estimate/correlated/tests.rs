@@ -110,7 +110,7 @@ fn recovers_rates_levels_noise_and_states() {
     assert_rates(&fit, RATES);
     for j in 0..2 {
         assert!((fit.levels[j] - j as f64).abs() < 3.5 * fit.levels_se[j].min(0.02));
-        assert!((fit.noise_sd[j] - 0.25).abs() < 0.015);
+        assert!((fit.model().noise_sd()[j] - 0.25).abs() < 0.015);
     }
     assert!((fit.instrument.rise_time() - 6.6).abs() < 1.5);
 
@@ -171,7 +171,7 @@ fn noise_may_differ_between_the_levels() {
     (0..z.len()).filter(|&k| states[k] == 0).for_each(|k| z[k] += 2.5 * extra[k]);
     let fit = fitted(&z, Constraints::default());
     assert_rates(&fit, RATES);
-    assert!(fit.noise_sd[0] > 2.3 * fit.noise_sd[1]);
+    assert!(fit.model().noise_sd()[0] > 2.3 * fit.model().noise_sd()[1]);
 }
 
 #[test]
@@ -194,7 +194,7 @@ fn the_model_survives_storage_and_simulates_what_it_was_fitted_to() {
     assert_eq!(model, first.model());
     let second = fitted(&model.simulate(60_000, 1).unwrap().values, Constraints::default());
     assert_rates(&second, first.rates);
-    assert!((second.noise_sd[0] / first.noise_sd[0] - 1.0).abs() < 0.05);
+    assert!((second.model().noise_sd()[0] / first.model().noise_sd()[0] - 1.0).abs() < 0.05);
     assert!((second.instrument.noise_correlation() - (-1.0f64 / 3.0).exp()).abs() < 0.04);
     assert!((second.instrument.rise_time() / first.instrument.rise_time() - 1.0).abs() < 0.3);
 }
