@@ -229,6 +229,18 @@ impl Maximum {
             - decrement(&self.last.1)
     }
 
+    /// Whether the noisier state's residuals look like two levels rather than one Gaussian.
+    ///
+    /// The scores of its level and its noise are `x` and `x² − 1`, so their information gives the
+    /// kurtosis less the squared skewness less one: two for a Gaussian, and zero for two values.
+    pub fn has_two_peaked_noise(&self) -> bool {
+        let state = usize::from(self.model.noise_sd()[1] > self.model.noise_sd()[0]);
+        let (level, noise, information) = (2 + state, 4 + state, &self.totals.information);
+        let count = information[level][level];
+        let blur = (information[noise][noise] - information[level][noise].powi(2) / count) / count;
+        blur < 2.0 - (3.0 * (24.0 / count).sqrt()).max(0.7)
+    }
+
     /// The larger relative error of the two rates, roughly; infinite if they are not determined.
     pub fn rate_error(&self) -> f64 {
         let rates = self.chart.coordinates.iter().take_while(|moved| moved.start < 2).count();

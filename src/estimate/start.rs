@@ -24,14 +24,41 @@ fn attenuation(x: f64) -> f64 {
 
 /// `survey` describes `data`, which must not be constant. Given `levels` are kept in their order.
 pub(crate) fn start(data: Data<'_>, survey: &Survey, levels: Option<[f64; 2]>) -> Result<Start> {
-    let (mean, sd) = (survey.mean, survey.sd());
-    let scales = scales(data.traces(), mean, sd)?;
+    let scales = scales(data.traces(), survey.mean, survey.sd())?;
     let prominence = |&level: &usize| scales[level].prominence();
     let clearest = (0..scales.len()).max_by(|a, b| prominence(a).total_cmp(&prominence(b)));
     let clearest = clearest.filter(|level| prominence(level) > 0.0);
-    let (total, variance, skewness) =
-        clearest.map_or((0.5, 0.5, 0.0), |level| signal(&scales, level));
+    let moments = clearest.map_or((0.5, 0.5, 0.0), |level| signal(&scales, level));
+    let model = with_moments(moments, survey, levels);
+    Ok(Start { model, prominence: clearest.as_ref().map_or(0.0, prominence) })
+}
 
+/// A start that takes the samples for two clear levels with brief dwells.
+pub(crate) fn start_from_histogram(
+    data: Data<'_>,
+    survey: &Survey,
+    levels: Option<[f64; 2]>,
+) -> Result<Model> {
+    let (mut cubes, gain) = (0.0, survey.sd().recip());
+    for trace in data.traces() {
+        trace.scan(0..trace.len(), |_, block| {
+            cubes += block
+                .iter()
+                .filter(|z| !z.is_nan())
+                .map(|z| ((z - survey.mean) * gain).powi(3))
+                .sum::<f64>();
+        })?;
+    }
+    Ok(with_moments((0.5, 0.8, cubes / survey.seen as f64), survey, levels))
+}
+
+/// The model whose signal has this total rate, share of the variance and skewness.
+fn with_moments(
+    (total, variance, skewness): (f64, f64, f64),
+    survey: &Survey,
+    levels: Option<[f64; 2]>,
+) -> Model {
+    let (mean, sd) = (survey.mean, survey.sd());
     let (high, levels) = match levels {
         Some(levels) => (((mean - levels[0]) / (levels[1] - levels[0])).clamp(0.02, 0.98), levels),
         None => {
@@ -43,14 +70,13 @@ pub(crate) fn start(data: Data<'_>, survey: &Survey, levels: Option<[f64; 2]>) -
         }
     };
     let noise = (sd * (1.0 - variance).sqrt()).max(LEAST_NOISE * (levels[1] - levels[0]).abs());
-    let model = Model {
+    Model {
         rates: [total * high, total * (1.0 - high)],
         levels,
         noise: Noise::Gaussian([noise; 2]),
         dt: 1.0,
         sampling: Sampling::Point,
-    };
-    Ok(Start { model, prominence: clearest.as_ref().map_or(0.0, prominence) })
+    }
 }
 
 /// The signal's total rate, its share of the variance and its skewness, from the scale where it

@@ -21,7 +21,7 @@ use crate::{Result, Samples, parallel};
 const SEGMENTS: (usize, usize) = (128, 1 << 15);
 /// Lines are looked for in this many samples.
 const SEARCHED: usize = 1 << 20;
-const MAX_LINES: usize = 24;
+const MAX_LINES: usize = 48;
 /// A peak is compared with this many bins on each side, beyond the window's own width.
 const FLANK: usize = 16;
 const PEAK: usize = 3;

@@ -39,10 +39,8 @@ pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
     if matches!(model.noise, Noise::Binary(_)) {
         return Ok(false);
     }
-    let ([low, high], sds) = (model.occupancy(), model.noise_sd());
-    let variance = low * sds[0] * sds[0] + high * sds[1] * sds[1];
-    let per_location = if model.noise == Noise::Counts { model.levels } else { sds };
-    let gains = per_location.map(|unit| variance / unit / model.step().abs());
+    let units = if model.noise == Noise::Counts { [1.0; 2] } else { model.noise_sd() };
+    let gains = units.map(|unit| unit / model.step().abs());
     let write = &|rows: &[f64], cells: &mut [f64]| {
         const ROW: usize = Belief::<2, PARAMETERS>::ROW;
         for (row, cell) in rows.chunks_exact(ROW).zip(cells) {

@@ -8,9 +8,7 @@ use crate::estimate::cleanup::Cleanup;
 use crate::estimate::correlated::{CorrelatedFit, Verdict};
 use crate::estimate::excerpt::{ladder, on_excerpt};
 use crate::estimate::likelihood::{Errors, Maximum, PARAMETERS, Tie};
-use crate::estimate::plain::rivals::{
-    OVER_INDEPENDENT, beats_independent_noise, gaussian_twin, independent_noise,
-};
+use crate::estimate::plain::rivals::{self, gaussian_twin, independent_noise};
 use crate::estimate::survey::Survey;
 use crate::model::Data;
 use crate::{Model, Noise, Result, Sampling};
@@ -199,7 +197,9 @@ fn objection(
     let model = &top.model;
     // A wrong fixed level or noise is no evidence against switching.
     let fixed = options.levels.is_some() || options.noise_sd.is_some();
-    let switches = beats_independent_noise(top, survey) || fixed && beats_either_state(top, data)?;
+    let needed = rivals::needed(survey);
+    let switches =
+        rivals::gain(top, survey) > needed || fixed && gain_over_either_state(top, data)? > needed;
     if !switches {
         return Ok(Some((Status::NoSwitching, NO_SWITCHING)));
     }
@@ -217,10 +217,10 @@ fn objection(
     Ok(None)
 }
 
-/// Whether switching explains the data better than the model's own states do alone.
-fn beats_either_state(top: &Maximum, data: Data<'_>) -> Result<bool> {
+/// The log-likelihood that switching gains over staying in one of the model's own states.
+fn gain_over_either_state(top: &Maximum, data: Data<'_>) -> Result<f64> {
     let frozen = Model { rates: [1e-20; 2], ..top.model.clone() };
-    Ok(top.loglik - frozen.totals::<0>(data)?.loglik > OVER_INDEPENDENT)
+    Ok(top.loglik - frozen.totals::<0>(data)?.loglik)
 }
 
 fn beats_twin(model: &Model, data: Data<'_>) -> Result<bool> {

@@ -7,7 +7,7 @@ pub(crate) mod rivals;
 
 use super::excerpt::{ladder, on_excerpt};
 use super::likelihood::{Freedom, Maximum, RAREST, Tie, maximize};
-use super::start::start;
+use super::start::{start, start_from_histogram};
 use super::survey::Survey;
 use crate::model::Data;
 use crate::{Model, Noise, Result, Sampling};
@@ -16,6 +16,8 @@ use crate::{Model, Noise, Result, Sampling};
 const SKETCH_ERROR: f64 = 0.3;
 /// Excerpts with less prominence than this are not worth a climb.
 const WORTH_CLIMBING: f64 = 6.0;
+/// In a trace this short, brief dwells may leave too little correlation to start from.
+const SHORT: usize = 5000;
 /// The tolerance of climbs that only compare models or lead to another climb.
 const ROUGH: f64 = 1.0;
 /// A sampling this far behind in log-likelihood is dropped: on an excerpt, and on all the data.
@@ -87,8 +89,15 @@ impl Search {
                 return Ok(Sketch { candidates, size });
             }
         }
-        let first = self.first_climb(start(data, survey, self.levels)?.model, data)?;
-        let candidates = match rivals::beats_independent_noise(&first, survey) {
+        let mut first = self.first_climb(start(data, survey, self.levels)?.model, data)?;
+        if total < SHORT
+            && (total < SHORT / 10 || rivals::gain(&first, survey) < rivals::needed(survey))
+        {
+            let second =
+                self.first_climb(start_from_histogram(data, survey, self.levels)?, data)?;
+            first = if second.loglik > first.loglik + ROUGH { second } else { first };
+        }
+        let candidates = match rivals::gain(&first, survey) > rivals::needed(survey) / 4.0 {
             true => self.branch(first, data, BEHIND[1])?,
             false => vec![first],
         };
@@ -183,7 +192,14 @@ impl Search {
                 Law::Gaussian(None) => top.score_test(wider) > 2.0 * price(data.len()),
                 law => law == Law::Gaussian(Some(Tie::Each)),
             };
-        if wanted { maximize(&top.model, wider, data, tolerance) } else { Ok(top) }
+        if !wanted {
+            return Ok(top);
+        }
+        let widened = maximize(&top.model, wider, data, tolerance)?;
+        // A wide state can swallow a burst of quick switching whole, and that is no noise.
+        let earned =
+            widened.loglik - top.loglik > price(data.len()) && !widened.has_two_peaked_noise();
+        Ok(if earned || self.law != Law::Gaussian(None) { widened } else { top })
     }
 }
 

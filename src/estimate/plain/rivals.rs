@@ -6,10 +6,6 @@ use crate::model::Data;
 use crate::observation::emission::LN_ROOT_TAU;
 use crate::{Model, Noise, Result, Sampling};
 
-/// The log-likelihood that two states must gain over independent noise. By chance they gain more
-/// in well under one trace in a thousand.
-pub(crate) const OVER_INDEPENDENT: f64 = 12.0;
-
 /// The greatest log-likelihood of one state with the model's kind of noise, less the same terms as
 /// the model's own.
 pub(crate) fn independent_noise(model: &Model, survey: &Survey) -> f64 {
@@ -24,8 +20,14 @@ pub(crate) fn independent_noise(model: &Model, survey: &Survey) -> f64 {
     per_sample * survey.seen as f64
 }
 
-pub(crate) fn beats_independent_noise(top: &Maximum, survey: &Survey) -> bool {
-    top.loglik - independent_noise(&top.model, survey) > OVER_INDEPENDENT
+/// The log-likelihood that two states gain over independent noise.
+pub(crate) fn gain(top: &Maximum, survey: &Survey) -> f64 {
+    top.loglik - independent_noise(&top.model, survey)
+}
+
+/// The gain that independent noise gives by chance in about one trace of a thousand, or fewer.
+pub(crate) fn needed(survey: &Survey) -> f64 {
+    (4.5 + 0.7 * (survey.seen as f64).ln()).min(12.0)
 }
 
 /// The log-likelihood of Gaussian noise with the model's mean and spectrum, by a Kalman filter.
