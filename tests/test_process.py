@@ -145,6 +145,14 @@ def test_learning_survives_what_misleads_the_moments(spike, misjudged):
     assert stepped.rates[-1] == pytest.approx(best.rates[-1], rel=0.02 if spike else 0.2)
 
 
+def test_scattered_gaps_do_not_hold_up_the_learning():
+    z = ht.Model.continuous((1, 0.5), (0, 1), 1, 0.02).simulate(1_500_000, 1).values
+    z[np.random.default_rng(1).random(len(z)) < 0.5] = np.nan
+    process = ht.one_step(z, 0.02, levels=(0, 1), noise_sd=50**0.5, sampling="point")
+    assert process.learning < 25_000
+    assert (abs(process.rates[-1] - (1, 0.5)) < 4 * process.rates_se[-1]).all()
+
+
 @pytest.mark.parametrize("process", [ht.one_step, ht.mle_process])
 def test_a_trace_that_never_switches_gives_nan_and_a_warning(process):
     z = np.random.default_rng(0).normal(0, 0.1, 20_000)

@@ -55,17 +55,30 @@ impl Sums {
     }
 }
 
-/// The sums for blocks of 1, 2, 4, … samples. A spike is cut back to the given range.
-pub(super) fn pyramid(z: &dyn Samples, scale: Scale, [low, high]: [f64; 2]) -> Result<Vec<Sums>> {
-    let mut floors = vec![Sums::default(); z.len().max(1).ilog2() as usize + 1];
+/// The sums for blocks of 1, 2, 4, … samples, with spikes cut back to the given range. To
+/// `close_gaps` is to treat the samples on both sides of one as neighbours.
+pub(super) fn pyramid(
+    z: &dyn Samples,
+    scale: Scale,
+    [low, high]: [f64; 2],
+    close_gaps: bool,
+) -> Result<Vec<Sums>> {
+    let mut floors = vec![Sums::default(); z.len().max(2).ilog2() as usize + 1];
     let (mut means, mut spare, mut tops) = (Vec::new(), Vec::new(), Vec::new());
     let (split, shrink) = (floors.len().min(BLOCK.ilog2() as usize), scale.step.recip());
     z.scan(0..z.len(), |_, block| {
-        means.clear();
         means.extend(block.iter().map(|z| (z.clamp(low, high) - scale.origin) * shrink));
-        climb(&mut floors[..split], &mut means, &mut spare);
-        tops.append(&mut means);
+        if close_gaps {
+            means.retain(|mean| !mean.is_nan());
+        }
+        if means.len() >= BLOCK {
+            let rest = means.split_off(BLOCK);
+            climb(&mut floors[..split], &mut means, &mut spare);
+            tops.append(&mut means);
+            means.extend(rest);
+        }
     })?;
+    climb(&mut floors[..split], &mut means, &mut spare);
     climb(&mut floors[split..], &mut tops, &mut spare);
     Ok(floors)
 }

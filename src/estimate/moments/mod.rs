@@ -89,19 +89,29 @@ pub fn moments(z: &dyn Samples, known: &Known, block: Option<f64>) -> Result<Mom
 
 /// Rough rates from the same moments, for a search to start from. Any two samples give some.
 pub(crate) fn rough_rates(z: &dyn Samples, known: &Known) -> Result<Option<[f64; 2]>> {
-    let curve = Curve::new(known);
-    let floors = blocks::pyramid(z, curve.scale, known.range())?;
-    Ok(curve.pilot(&floors, known).map(|(total, share)| {
+    Ok(survey(z, known, &Curve::new(known))?.map(|(_, total, share)| {
         let split = if known.equal_rates { [0.5; 2] } else { [share, 1.0 - share] };
         split.map(|part| part * total / known.dt())
     }))
 }
 
+/// The sums at all block lengths, a rough `(λ + μ)·dt`, and the share of state 1.
+fn survey(z: &dyn Samples, known: &Known, curve: &Curve) -> Result<Option<(Vec<Sums>, f64, f64)>> {
+    let pyramid = |close_gaps| blocks::pyramid(z, curve.scale, known.range(), close_gaps);
+    let floors = pyramid(false)?;
+    let (seen, paired) = (floors[0].count as f64, 2.0 * floors[1].count as f64);
+    // Scattered gaps leave no long blocks. Closing them speeds the signal up; closing a long gap
+    // does not.
+    let closed = (floors[0].count < z.len()).then(|| pyramid(true)).transpose()?;
+    let pace = if closed.is_some() { (paired / seen).max(seen / z.len() as f64) } else { 1.0 };
+    let pilot = curve.pilot(closed.as_ref().unwrap_or(&floors), known);
+    Ok(pilot.map(|(total, share)| (floors, total * pace, share)))
+}
+
 fn block_size(z: &dyn Samples, known: &Known, curve: &Curve, block: Option<f64>) -> Result<usize> {
     let Some(block) = block else {
-        let floors = blocks::pyramid(z, curve.scale, known.range())?;
-        let best = |(total, share)| curve.best_size(&floors, total, share);
-        return Ok(curve.pilot(&floors, known).map_or(curve.shortest(), best));
+        let best = |(floors, total, share): (Vec<_>, _, _)| curve.best_size(&floors, total, share);
+        return Ok(survey(z, known, curve)?.map_or(curve.shortest(), best));
     };
     let size = known.samples_in("block", block)?;
     ensure!(size >= curve.shortest(), Parameter, "a block must hold at least 2 point samples");
