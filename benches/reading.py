@@ -3,6 +3,7 @@
 python benches/reading.py [ROWS]
 """
 
+import compileall
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,8 @@ def python(code):
 
 
 def start_up():
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(ht.__file__).parent, quiet=1)
     numpy, package, helped = best(
         10, python("import numpy"), python("import hidden_telegraph"), process(*COMMAND, "--help")
     )
