@@ -151,6 +151,20 @@ def test_the_median_gets_its_error_although_its_equation_jumps(estimate, functio
     assert result.se[0] == pytest.approx(se, rel=4 / np.sqrt(1.5 * n ** (2 / 3)))
 
 
+@pytest.mark.parametrize("origin", [0, 10, 100])
+def test_quantile_regression_needs_no_centring(origin):
+    def psi(u, data):
+        x, y = data
+        return x * (0.75 - (y < x @ u))[:, None]
+
+    se = np.sqrt(0.75 * 0.25 / 2000) / stats.norm.pdf(stats.norm.ppf(0.75))
+    for seed in range(200, 220):
+        x, y = regression(seed, rho=0)
+        result = mest.solve(psi, (x + np.array([0, origin, 0]), y), np.zeros(3))
+        assert result.params[1] == pytest.approx(TRUTH[1], abs=4 * se)
+        assert result.se[1] == pytest.approx(se, rel=0.35)
+
+
 def test_steps_back_from_outside_the_parameter_space():
     x = np.random.default_rng(6).normal(3, 0.01, size=1000)
     result = mest.maximize(lambda u, x: stats.norm.logpdf(x, *u), x, [0, 1])

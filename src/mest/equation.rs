@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::linear::{columns, dot, sum};
+use super::linear::{columns, dot, pseudo_inverse, sum};
 use crate::error::ensure;
 use crate::parallel::{self, check_interrupt};
 use crate::{Error, Result};
@@ -114,6 +114,17 @@ impl Point {
         };
         let u = self.u.as_slice();
         Err(Error::Data(format!("the estimating function {fault} {place} u = {u:?}")))
+    }
+
+    /// The step that the mean would call for if the terms were scores. Its product with the mean is
+    /// the squared distance from a root, in standard errors, over `n`.
+    pub fn pull(&self) -> DVector<f64> {
+        let mut squares = self.spread.clone();
+        squares.ger(1.0, &self.mean, &self.mean, 1.0);
+        match squares.iter().all(|x| x.is_finite()) {
+            true => pseudo_inverse(&squares) * &self.mean,
+            false => self.mean.map(|_| f64::NAN),
+        }
     }
 
     /// The root mean square of column `i`.

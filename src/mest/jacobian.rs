@@ -78,16 +78,34 @@ impl<'a> Differences<'a> {
             if plain {
                 return Ok(self.last.insert(found).clone());
             }
-            let refined = self.along_spread(at, found, CENTRAL.max(self.fine))?;
+            let refined = self.along_spread(at, &found, CENTRAL.max(self.fine))?.unwrap_or(found);
             return if refined.jumpy { self.across_jumps(at, refined) } else { Ok(refined) };
         }
         let matrix = self.along_axes(at, true)?.unwrap_or_else(|| DMatrix::zeros(q, q));
-        self.across_jumps(at, Jacobian::new(matrix, RESOLVABLE, true))
+        // Counts of jumps are too noisy to find a narrow ridge, but the terms' own covariance shows
+        // it: for scores, the Jacobian has that shape.
+        let like_spread =
+            |i: usize, j: usize| matrix[(j, j)] * at.spread[(i, j)] / at.spread[(j, j)];
+        let guess = Jacobian::new(DMatrix::from_fn(q, q, like_spread), RESOLVABLE, true);
+        let ridge = guess.inverse.is_some() && invert(&guess.matrix, 5.0).is_none();
+        self.across_jumps(at, if ridge { guess } else { Jacobian::new(matrix, RESOLVABLE, true) })
     }
 
-    /// The first round only finds the directions for the second.
-    fn across_jumps(&self, at: &Point, rough: Jacobian) -> Result<Jacobian> {
-        self.along_spread(at, self.along_spread(at, rough, wide(at))?, wide(at))
+    /// Each round finds the directions for the next, until two agree on the estimate's scatter. A
+    /// Jacobian that never settles is noise, and counts as singular.
+    fn across_jumps(&self, at: &Point, mut rough: Jacobian) -> Result<Jacobian> {
+        let scatter =
+            |found: &Jacobian| Some(congruence(found.inverse.as_ref()?, &at.spread).diagonal());
+        for round in 0..6 {
+            let Some(next) = self.along_spread(at, &rough, wide(at))? else { break };
+            let ratios =
+                scatter(&next).zip(scatter(&rough)).map(|(new, old)| new.component_div(&old));
+            if round > 0 && ratios.is_some_and(|all| all.iter().all(|x| (0.6..1.7).contains(x))) {
+                return Ok(next);
+            }
+            rough = next;
+        }
+        Ok(Jacobian { inverse: None, ..rough })
     }
 
     /// A Jacobian good enough to steer by, at the least cost.
@@ -170,9 +188,9 @@ impl<'a> Differences<'a> {
     }
 
     /// Central differences along the axes of the estimate's own scatter, where the problem is
-    /// perfectly conditioned. `rough` gives those axes, and stands if they do not exist.
-    fn along_spread(&self, at: &Point, rough: Jacobian, share: f64) -> Result<Jacobian> {
-        let Some(inverse) = &rough.inverse else { return Ok(rough) };
+    /// perfectly conditioned. `rough` gives those axes, if they exist.
+    fn along_spread(&self, at: &Point, rough: &Jacobian, share: f64) -> Result<Option<Jacobian>> {
+        let Some(inverse) = &rough.inverse else { return Ok(None) };
         let q = at.u.len();
         let scatter = congruence(inverse, &at.spread).diagonal().map(f64::sqrt);
         let (reach, mut spread) = (rough.matrix.abs() * scatter, at.spread.clone());
@@ -180,7 +198,7 @@ impl<'a> Differences<'a> {
             spread[(i, i)] = reach[i].powi(2);
         }
         let Some(root) = invert(&spread, SINGULAR).and_then(|_| spread.cholesky()) else {
-            return Ok(rough);
+            return Ok(None);
         };
         let directions = inverse * root.l() * share;
         let (mut steps, mut changes) = (DMatrix::zeros(q, q), DMatrix::zeros(q, q));
@@ -199,7 +217,7 @@ impl<'a> Differences<'a> {
         let resolved = (0..q).all(|j| directions.row(j).amax() > 1e-12 * at.u[j].abs());
         let refined = invert(&steps, SINGULAR).filter(|_| resolved).map(|steps| changes * steps);
         let refined = refined.map(|matrix| Jacobian::new(matrix, SINGULAR, jumpy));
-        Ok(refined.filter(|refined| refined.inverse.is_some()).unwrap_or(rough))
+        Ok(refined.filter(|refined| refined.inverse.is_some()))
     }
 
     /// How far the mean strays from `matrix` over a fine step in a direction not yet tried.

@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::equation::{Equation, Point};
 use super::jacobian::{Differences, FINE, Jacobian};
-use super::linear::{SINGULAR, congruence, pseudo_inverse};
+use super::linear::{SINGULAR, congruence};
 use super::{Estimate, Options};
 use crate::error::ensure;
 use crate::{Error, Result};
@@ -152,6 +152,7 @@ struct Newton<'a> {
     scatter: DVector<f64>,
     /// The reciprocal of each parameter's scale.
     weights: DVector<f64>,
+    jumpy: bool,
 }
 
 impl<'a> Newton<'a> {
@@ -163,7 +164,13 @@ impl<'a> Newton<'a> {
             let scales = [scatter[j].hypot(step[j]), at.u[j].abs()];
             scales.into_iter().find(|x| x.is_normal()).map_or(0.0, f64::recip)
         };
-        Some(Self { inverse, weights: DVector::from_fn(step.len(), weight), step, scatter })
+        Some(Self {
+            inverse,
+            weights: DVector::from_fn(step.len(), weight),
+            step,
+            scatter,
+            jumpy: jacobian.jumpy,
+        })
     }
 
     fn within(&self, limit: impl Fn(usize) -> f64) -> bool {
@@ -174,9 +181,13 @@ impl<'a> Newton<'a> {
     fn is_grain(&self, jacobian: &Jacobian, at: &Point) -> bool {
         let rounding = self.inverse.abs() * (jacobian.matrix.abs() * at.u.abs()) * f64::EPSILON;
         let n = at.n() as f64;
-        let jumps = if jacobian.jumpy { 3.0 * at.u.len() as f64 / n } else { 0.0 };
-        // Whatever the cause, a thousandth of a standard error is of no account, and a whole one is.
-        let share = jumps.clamp(1e-3 / n.sqrt(), 1.0 / n.sqrt());
+        if jacobian.jumpy {
+            // Each parameter can leave a few terms' worth of the sum unbalanced.
+            let grain = (4.0 * at.u.len() as f64).powi(2) / n;
+            return n * at.pull().dot(&at.mean) <= grain.clamp(0.01, 1.0);
+        }
+        // Whatever the cause, a thousandth of a standard error is of no account.
+        let share = 1e-3 / n.sqrt();
         self.within(|j| 8.0 * rounding[j] + share * self.scatter[j])
     }
 
@@ -192,7 +203,12 @@ impl<'a> Newton<'a> {
             let u = &from.u + &self.step * share;
             let there = from.moved(u.clone(), differences.mean(&u)?);
             let left = length(&(self.inverse * &there.mean)) / length(&self.step);
-            if there.is_finite() && left < 1.0 - 0.1 * share {
+            let closer = match self.jumpy {
+                // A Jacobian counted from jumps is too noisy a yardstick.
+                true => there.pull().dot(&there.mean) < 0.99 * from.pull().dot(&from.mean),
+                false => left < 1.0 - 0.1 * share,
+            };
+            if there.is_finite() && closer {
                 return Ok(Some((there, left)));
             }
         }
@@ -213,12 +229,7 @@ impl<'a> Newton<'a> {
 /// Far from its root, a bounded equation such as Huber's is flat and its Jacobian says nothing.
 /// Treats the terms as scores, and follows their mean until it changes sign.
 fn rescue(differences: &Differences<'_>, from: &Point) -> Result<Option<Point>> {
-    let mut squares = from.spread.clone();
-    squares.ger(1.0, &from.mean, &from.mean, 1.0);
-    if !squares.iter().all(|x| x.is_finite()) {
-        return Ok(None);
-    }
-    let direction = pseudo_inverse(&squares) * &from.mean;
+    let direction = from.pull();
     let pull = direction.dot(&from.mean);
     if !(pull * from.n() as f64 > 1.0) {
         return Ok(None);

@@ -110,7 +110,8 @@ fn call<T>(
 ) -> Result<T> {
     Python::attach(|py| {
         let returned = function.bind(py).call1((PyArray1::from_slice(py, u),));
-        let array = returned.and_then(|array| Ok(array.extract::<PyReadonlyArray2<f64>>()?));
+        let array =
+            returned.and_then(|array| array.extract::<PyReadonlyArray2<f64>>().map_err(Into::into));
         read(array.map_err(|raised| Error::Caller(Box::new(raised)))?.as_array())
     })
 }
