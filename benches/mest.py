@@ -5,11 +5,10 @@ import sys
 import time
 from pathlib import Path
 
+import hidden_telegraph as ht
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
-
-import hidden_telegraph as ht
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import instruments

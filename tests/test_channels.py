@@ -1,12 +1,11 @@
 import json
 import pickle
 
+import hidden_telegraph as ht
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 from scipy.signal import lfilter
-
-import hidden_telegraph as ht
 
 RATES = (0.02, 0.05)
 LEVELS = np.array([[1.0, 0.5], [1.8, 1.1]])
@@ -93,8 +92,10 @@ def assert_recovers(result, levels=None):
 def test_a_channel_of_pure_noise_cancels_that_noise():
     levels = np.array([[0, 0, 0], [1, 0, 0]])
     noise = np.array([[100.04, 100, 0], [100, 100, 0], [0, 0, 1]])
-    result = ht.fit(recording(2, levels=levels, noise=noise), 1.0, channels=3)
+    z = recording(2, levels=levels, noise=noise)
+    result = ht.fit(z, 1.0, channels=3, noise="white")
     assert_recovers(result, levels)
+    np.testing.assert_allclose(result.rates, ht.fit(z @ [1, -1, 0], 1.0, noise="white").rates, 1e-3)
     assert result.snr == pytest.approx(5, rel=0.03)
 
 
@@ -109,6 +110,13 @@ def test_slow_noise_across_the_signal_does_not_distract():
     z = recording(4, levels=np.array([[1, 0], [2, 0]]), noise=np.eye(2) * 0.2)
     z[:, 1] += lfilter([1], [1, -0.999], np.random.default_rng(0).normal(size=len(z)))
     assert_recovers(ht.fit(as_complex(z) * np.exp(0.5j), 1.0))
+
+
+def test_a_filter_on_both_channels_is_modelled():
+    z = lfilter([0.35], [1, -0.65], recording(12, 100_000), axis=0)[100:]
+    result = ht.fit(z, 1.0, channels=2)
+    assert result.noise == "correlated"
+    assert_recovers(result, LEVELS)
 
 
 def test_constant_and_repeated_channels_add_nothing():

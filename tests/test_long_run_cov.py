@@ -1,14 +1,13 @@
 import csv
 from pathlib import Path
 
+import hidden_telegraph as ht
 import numpy as np
 import pytest
+from hidden_telegraph.mest import long_run_cov
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import lfilter
-
-import hidden_telegraph as ht
-from hidden_telegraph.mest import long_run_cov
 
 KERNELS = ["quadratic_spectral", "bartlett", "parzen"]
 RULES = ["andrews", "adaptive", "newey_west"]

@@ -1,13 +1,12 @@
 import pickle
 
+import hidden_telegraph as ht
 import numpy as np
 import pytest
+from hidden_telegraph import mest
 from scipy import optimize, stats
 from scipy.signal import lfilter
 from scipy.special import expit
-
-import hidden_telegraph as ht
-from hidden_telegraph import mest
 
 TRUTH = np.array([1.0, -0.5, 0.25])
 

@@ -1,11 +1,10 @@
 import pickle
 
+import hidden_telegraph as ht
 import instruments
 import numpy as np
 import pytest
 from scipy import signal
-
-import hidden_telegraph as ht
 
 
 def trace(seed, n=40_000, rates=(0.01, 0.02), noise=0.3, sampling="integrated"):

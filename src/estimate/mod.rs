@@ -2,6 +2,7 @@
 
 mod channels;
 mod channels_cloud;
+mod channels_projection;
 mod channels_regression;
 pub(crate) mod cleanup;
 pub(crate) mod correlated;
@@ -23,7 +24,8 @@ pub(crate) mod start;
 mod status;
 pub(crate) mod survey;
 
-pub use channels::{ChannelFit, Projection, fit_channels};
+pub use channels::{ChannelFit, fit_channels};
+pub use channels_projection::Projection;
 pub use fit::{Clock, Fit, FitOptions, NoiseKind, Quantity, fit, fit_each};
 pub use known::Known;
 pub use mle_process::mle_process;
