@@ -110,8 +110,7 @@ fn call<T>(
 ) -> Result<T> {
     Python::attach(|py| {
         let returned = function.bind(py).call1((PyArray1::from_slice(py, u),));
-        let array =
-            returned.and_then(|array| array.extract::<PyReadonlyArray2<f64>>().map_err(Into::into));
+        let array = returned.and_then(|array| array.extract::<PyReadonlyArray2<f64>>());
         read(array.map_err(|raised| Error::Caller(Box::new(raised)))?.as_array())
     })
 }
