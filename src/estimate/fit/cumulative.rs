@@ -5,8 +5,8 @@ use crate::estimate::excerpt::{probes, quantile};
 use crate::estimate::survey::Survey;
 use crate::{Result, Samples};
 
-const SHORTEST: usize = 128;
-const PROBES: usize = 200;
+const SHORTEST: usize = 256;
+const PROBES: usize = 500;
 
 /// Refuses a trace that keeps wandering further at every lag. A signal that stays near two levels
 /// stops doing so, whatever its filter, long before the lag is a good part of its length.
@@ -26,10 +26,14 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
     }
     let typical = |lag: usize| quantile(&mut distances(lag, PROBES).collect::<Vec<_>>(), 0.5);
     let lags = std::iter::successors(Some(1), |lag| Some(4 * lag))
-        .take_while(|&lag| lag <= 16.max(len / 64));
+        .take_while(|&lag| lag <= 64.max(len / 64));
     let typical: Vec<f64> = lags.map(typical).collect();
+    let (first, last) = (typical[0], typical[typical.len() - 1]);
+    let steadily = typical.windows(2).all(|pair| pair[1] > 1.3 * pair[0]);
+    // A jump between two levels would be two standard deviations or more.
+    let grows = steadily && last > 4.5 * first && last < 1.5 * survey.sd();
     ensure!(
-        !(far(typical[0]) && typical.windows(2).all(|pair| pair[1] > 1.3 * pair[0])),
+        !(far(first) && grows),
         Data,
         "the trace wanders ever further, like the cumulative path X and not its increments; \
          convert it with z = np.diff(X) / dt"

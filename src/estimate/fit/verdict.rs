@@ -49,9 +49,9 @@ pub(super) enum Misfit {
 }
 
 impl Misfit {
-    /// Only `noise="auto"` judges the shape of the dwells.
+    /// A caller who names a textbook model gets it unjudged.
     fn of_dwells(model: &Model, data: Data<'_>, options: &FitOptions) -> Result<Option<Self>> {
-        let found = if options.noise.is_none() { dwells::misfit(model, data)? } else { None };
+        let found = if options.is_searching() { dwells::misfit(model, data)? } else { None };
         let name = |state: usize| if (state == 1) == (model.step() > 0.0) { "high" } else { "low" };
         Ok(found.map(|(state, dispersion)| Self::Dwells(name(state), dispersion)))
     }

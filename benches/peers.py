@@ -1,0 +1,125 @@
+"""The same jobs in hmmlearn, deeptime and dynamax. Each maker returns calls by name.
+
+Peers get the true model for passes and a good start for fits, and dynamax is compiled beforehand.
+"""
+
+import logging
+
+import numpy as np
+
+# EM stops once an iteration gains less log-likelihood than this; our own fit ends closer still.
+CONVERGED = 1e-3
+MAX_ITERATIONS = 5000
+
+
+def start(z):
+    """Levels at the quartiles, the trace's own spread, and dwells of twenty samples."""
+    return np.quantile(z, [0.25, 0.75]), z.std(), np.array([[0.95, 0.05], [0.05, 0.95]])
+
+
+def hmmlearn(model, z):
+    from hmmlearn.hmm import GaussianHMM
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+
+    def build(levels, sd, transitions):
+        hmm = GaussianHMM(
+            2, implementation="scaling", init_params="", tol=CONVERGED, n_iter=MAX_ITERATIONS
+        )
+        hmm.startprob_, hmm.transmat_ = np.array(model.occupancy), transitions
+        hmm.means_, hmm.covars_ = np.reshape(levels, (2, 1)), np.full((2, 1), sd**2)
+        return hmm
+
+    true, column = build(model.levels, model.noise_sd[0], model.transition_matrix), z[:, None]
+    return {
+        "loglik": lambda: true.score(column),
+        "smooth": lambda: true.predict_proba(column),
+        "decode": lambda: true.decode(column),
+        "fit": lambda: build(*start(z)).fit(column),
+    }
+
+
+def deeptime(model, z):
+    from deeptime.markov.hmm import GaussianOutputModel, HiddenMarkovModel, MaximumLikelihoodHMM
+    from deeptime.markov.hmm._hmm_bindings import util
+
+    def build(levels, sd, transitions):
+        output = GaussianOutputModel(2, means=np.array(levels, float), sigmas=np.full(2, sd))
+        return HiddenMarkovModel(transitions, output, np.array(model.occupancy))
+
+    true = build(model.levels, model.noise_sd[0], model.transition_matrix)
+    transitions, prior = model.transition_matrix, np.array(model.occupancy)
+
+    def smooth():
+        densities = true.output_model.to_state_probability_trajectory(z)
+        past, future, both = (np.empty_like(densities) for _ in range(3))
+        util.forward(transitions, densities, prior, past)
+        util.backward(transitions, densities, future)
+        util.state_probabilities(past, future, both)
+        return both
+
+    def fit():
+        first = build(*start(z))
+        options = {"reversible": False, "accuracy": CONVERGED, "maxit": MAX_ITERATIONS}
+        return MaximumLikelihoodHMM(first, lagtime=1, **options).fit([z]).fetch_model()
+
+    def loglik():
+        densities = true.output_model.to_state_probability_trajectory(z)
+        return util.forward(transitions, densities, prior, np.empty_like(densities))
+
+    return {
+        "loglik": loglik,
+        "smooth": smooth,
+        "decode": lambda: true.compute_viterbi_paths([z]),
+        "simulate": lambda: true.simulate(len(z)),
+        "fit": fit,
+    }
+
+
+def dynamax(model, z):
+    import jax
+    import jax.numpy as jnp
+
+    jax.config.update("jax_enable_x64", True)
+    from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
+
+    prior, transitions = jnp.array(model.occupancy), jnp.array(model.transition_matrix)
+    levels, sd, samples = jnp.array(model.levels), model.noise_sd[0], jnp.array(z)
+
+    def densities(z, levels=levels, sd=sd):
+        return jax.scipy.stats.norm.logpdf(z[:, None], levels, sd)
+
+    def call(job):
+        compiled = jax.jit(lambda z: job(prior, transitions, densities(z)))
+        compiled(samples).block_until_ready()
+        return lambda: compiled(samples).block_until_ready()
+
+    @jax.jit
+    def em_step(z, levels, sd, transitions):
+        found = hmm_smoother(prior, transitions, densities(z, levels, sd))
+        weights = found.smoothed_probs / found.smoothed_probs.sum(axis=0)
+        levels = z @ weights
+        sd = jnp.sqrt((weights * (z[:, None] - levels) ** 2).sum(axis=0))
+        counts = found.trans_probs
+        return found.marginal_loglik, levels, sd, counts / counts.sum(axis=1, keepdims=True)
+
+    def fit(iterations=MAX_ITERATIONS):
+        levels, sd, transitions = start(z)
+        state, before = (levels, np.full(2, sd), transitions), -np.inf
+        for _ in range(iterations):
+            loglik, *state = em_step(samples, *state)
+            if float(loglik) - before < CONVERGED:
+                break
+            before = float(loglik)
+        return state
+
+    fit(2)
+    return {
+        "loglik": call(lambda *given: hmm_filter(*given).marginal_loglik),
+        "smooth": call(lambda *given: hmm_smoother(*given).smoothed_probs),
+        "decode": call(hmm_posterior_mode),
+        "fit": fit,
+    }
+
+
+MAKERS = hmmlearn, deeptime, dynamax
