@@ -40,7 +40,12 @@ def hmmlearn(model, z):
 
 
 def deeptime(model, z):
-    from deeptime.markov.hmm import GaussianOutputModel, HiddenMarkovModel, MaximumLikelihoodHMM
+    from deeptime.markov.hmm import (
+        GaussianOutputModel,
+        HiddenMarkovModel,
+        MaximumLikelihoodHMM,
+        viterbi,
+    )
     from deeptime.markov.hmm._hmm_bindings import util
 
     def build(levels, sd, transitions):
@@ -70,7 +75,9 @@ def deeptime(model, z):
     return {
         "loglik": loglik,
         "smooth": smooth,
-        "decode": lambda: true.compute_viterbi_paths([z]),
+        "decode": lambda: viterbi(
+            transitions, true.output_model.to_state_probability_trajectory(z), prior
+        ),
         "simulate": lambda: true.simulate(len(z)),
         "fit": fit,
     }

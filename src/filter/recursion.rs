@@ -2,7 +2,7 @@
 
 use super::tile::Tile;
 use super::{Belief, Totals};
-use crate::observation::{Observation, Transfer};
+use crate::observation::{MOST_STAGED, Observation, STAGE, Transfer};
 use crate::simd::*;
 
 /// What eight segments carry from one tile to the next.
@@ -109,9 +109,17 @@ pub(super) fn cross<
         #[inline(always)]
         |vector, lanes| *vector = lanes.load(simd),
     );
+    let mut staged = [Lanes::default(); STAGE * MOST_STAGED];
     for count in 0..tile.steps {
         let step = if BACKWARD { tile.steps - 1 - count } else { count };
-        let transfer = observation.transfer(simd, tile.window(step));
+        if O::STAGED > 0 && (count == 0 || step % STAGE == if BACKWARD { STAGE - 1 } else { 0 }) {
+            let first = step / STAGE * STAGE;
+            let samples = tile.samples(first, STAGE.min(tile.steps - first));
+            observation.stage(simd, samples, &mut staged[..samples.len() * O::STAGED]);
+        }
+        let own =
+            if O::STAGED > 0 { &staged[step % STAGE * O::STAGED..][..O::STAGED] } else { &[] };
+        let transfer = observation.transfer(simd, tile.window(step, own));
         let mut score = [transfer.log_scale; P];
         if BACKWARD {
             record(&now.belief, &score, history, step);

@@ -23,6 +23,8 @@ pub(crate) struct Window<'a> {
     rows: &'a [Lanes],
     stride: usize,
     now: usize,
+    /// What the observation staged for this step.
+    pub staged: &'a [Lanes],
 }
 
 impl Window<'_> {
@@ -41,8 +43,14 @@ impl Tile {
     }
 
     #[inline(always)]
-    pub fn window(&self, step: usize) -> Window<'_> {
-        Window { rows: &self.rows, stride: self.stride, now: self.lags + step }
+    pub fn window<'a>(&'a self, step: usize, staged: &'a [Lanes]) -> Window<'a> {
+        Window { rows: &self.rows, stride: self.stride, now: self.lags + step, staged }
+    }
+
+    /// Steps of the first column.
+    #[inline(always)]
+    pub fn samples(&self, first: usize, count: usize) -> &[Lanes] {
+        &self.rows[self.lags + first..][..count]
     }
 
     /// Loads `steps` samples from `offset` into each span. Whatever lies outside a trace is NaN.

@@ -11,7 +11,10 @@ pub(crate) mod integrated;
 pub(crate) mod point;
 
 use crate::filter::{Belief, Window};
-use crate::simd::{Simd, V};
+use crate::simd::{Lanes, Simd, V};
+
+pub(crate) const STAGE: usize = 8;
+pub(crate) const MOST_STAGED: usize = 25;
 
 /// `M[i][j] = p(sample, end state j | start state i)` for eight samples at once, as
 /// `exp(log_scale) · matrix`.
@@ -37,6 +40,14 @@ impl<S: Simd, const N: usize, const P: usize> Transfer<S, N, P> {
 /// A NaN sample is a gap, and must give the plain transition matrix. One step must not shrink a
 /// belief by more than 1e-50 with two states, or 1e-200 with more.
 pub(crate) trait Observation<const N: usize, const P: usize>: Sync {
+    /// How many vectors [`stage`](Self::stage) leaves for each step: at most [`MOST_STAGED`].
+    const STAGED: usize = 0;
+
+    /// Prepares up to [`STAGE`] steps of the first column for [`transfer`](Self::transfer), which
+    /// finds the result in its window. Slow work is quicker here, in a loop of its own.
+    #[inline(always)]
+    fn stage<S: Simd>(&self, _simd: S, _samples: &[Lanes], _staged: &mut [Lanes]) {}
+
     /// How many consecutive [`Samples`](crate::Samples) make one trace: channels, or intervals.
     fn columns(&self) -> usize {
         1

@@ -28,7 +28,7 @@ pub(crate) fn gain(top: &Maximum, survey: &Survey) -> f64 {
 /// The gain that independent noise gives by chance in about one trace of a thousand, or fewer.
 pub(crate) fn needed(survey: &Survey) -> f64 {
     let samples = survey.seen as f64;
- (5.0 + 0.7 * samples.ln()).min(12.0) + 30.0 / (samples - 2.0)
+    (5.0 + 0.7 * samples.ln()).min(12.0) + 30.0 / (samples - 2.0)
 }
 
 /// The log-likelihood of Gaussian noise with the model's mean and spectrum, by a Kalman filter.

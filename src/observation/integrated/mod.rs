@@ -52,6 +52,13 @@ impl<const P: usize> Integrated<P> {
 }
 
 impl<const P: usize> Observation<2, P> for Integrated<P> {
+    const STAGED: usize = Table::<P>::STAGED;
+
+    #[inline(always)]
+    fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
+        self.table.stage(simd, samples, staged);
+    }
+
     fn start(&self) -> Belief<2, P> {
         self.chain.stationary()
     }
@@ -63,7 +70,7 @@ impl<const P: usize> Observation<2, P> for Integrated<P> {
 
     #[inline(always)]
     fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 2, P> {
-        let entries = self.table.look_up(simd, window.at(simd, 0, 0));
+        let entries = Table::<P>::entries(simd, window.staged);
         let mut transfer = Transfer::zero(simd);
         transfer.log_scale = entries[0];
         let ([a, b], cross) = (self.chain.rates, entries[place(0) + 2]);

@@ -11,6 +11,7 @@ use super::gaussian::Gaussian;
 use super::poisson::Poisson;
 use super::shares::Shares;
 use super::{Entries, place};
+use crate::observation::STAGE;
 use crate::observation::chain::Chain;
 use crate::simd::*;
 
@@ -44,6 +45,8 @@ pub(super) struct Table<const P: usize> {
 
 impl<const P: usize> Table<P> {
     const BLOCKS: usize = place(P + 1).div_ceil(LANES);
+    /// The samples' offsets within their cells, then each sample's blocks of entries.
+    pub const STAGED: usize = 1 + LANES * Self::BLOCKS;
     const POWERS: usize = if P == 0 { LANES / 2 } else { LANES };
 
     pub fn gaussian(chain: Chain, levels: [f64; 2], sds: [f64; 2]) -> Self {
@@ -64,53 +67,89 @@ impl<const P: usize> Table<P> {
         Self { shares: Shares::new(chain), law, centres, density, reach, cells }
     }
 
+    /// Evaluates each sample's cell into a row of its own, [`STAGED`](Self::STAGED) rows to a vector
+    /// of samples. Short loops keep many independent look-ups in flight.
     #[inline(always)]
-    pub fn look_up<S: Simd>(&self, simd: S, z: V<S>) -> Entries<S> {
+    pub fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
         let (zero, reach) = (V::splat(simd, 0.0), self.reach as f64);
-        let from = [z - self.centres[0], z - self.centres[1]];
-        let first = from[0].abs().simd_le(from[1].abs());
-        let position = first.select(from[0], from[1]) * self.density;
-        let inside = position.abs().simd_lt(reach + 0.5);
-        let position = inside.select(position, zero);
-        let rounded = position + ROUND;
-        let offset = position - (rounded - ROUND);
-        let index = rounded + first.select(zero + reach, zero + (3.0 * reach + 1.0));
-        let index = inside.select(index, zero + (ROUND + 4.0 * reach + 2.0)).to_bits();
-        let (index, offsets) = (index.to_array(), offset.to_array());
-
-        let mut blocks = [[zero; LANES]; 3];
-        for lane in 0..LANES {
-            let index = index[lane] as u32 as usize;
-            let cell = self.cells[index].get().unwrap_or_else(|| self.build(index));
-            let cell = &cell[..Self::POWERS * Self::BLOCKS];
-            for block in 0..Self::BLOCKS {
-                let powers = &cell[block * Self::POWERS..][..Self::POWERS];
-                let mut value = powers[Self::POWERS - 1].load(simd);
-                for power in (0..Self::POWERS - 1).rev() {
-                    value = value.mul_add(offsets[lane], powers[power].load(simd));
+        let gap = zero + (ROUND + 4.0 * reach + 2.0);
+        let own = [zero + reach, zero + (3.0 * reach + 1.0)];
+        let (mut indices, mut beyond) = ([[0; LANES]; STAGE], 0);
+        for (step, (z, rows)) in
+            samples.iter().zip(staged.chunks_exact_mut(Self::STAGED)).enumerate()
+        {
+            let z = z.load(simd);
+            let from = [z - self.centres[0], z - self.centres[1]];
+            let first = from[0].abs().simd_le(from[1].abs());
+            let position = first.select(from[0], from[1]) * self.density;
+            let inside = position.abs().simd_lt(reach + 0.5);
+            let rounded = position + ROUND;
+            rows[0] = inside.select(position - (rounded - ROUND), zero).into();
+            indices[step] =
+                inside.select(rounded + first.select(own[0], own[1]), gap).to_bits().to_array();
+            beyond |= position.abs().simd_ge(reach + 0.5).to_bitmask() << (LANES * step);
+        }
+        let cells = &self.cells[..];
+        for (indices, rows) in indices.iter().zip(staged.chunks_exact_mut(Self::STAGED)) {
+            for lane in 0..LANES {
+                let (index, offset) = (indices[lane] as u32 as usize, rows[0].0[lane]);
+                let cell = cells[index].get().unwrap_or_else(|| self.build(index));
+                let cell = &cell[..Self::POWERS * Self::BLOCKS];
+                for (block, powers) in cell.chunks_exact(Self::POWERS).enumerate() {
+                    let mut value = powers[Self::POWERS - 1].load(simd);
+                    for power in (0..Self::POWERS - 1).rev() {
+                        value = value.mul_add(offset, powers[power].load(simd));
+                    }
+                    rows[1 + block * LANES + lane] = value.into();
                 }
-                blocks[block][lane] = value;
             }
         }
+        if beyond != 0 {
+            self.stage_directly(samples, beyond, staged);
+        }
+    }
+
+    /// The entries of a vector of samples, from its staged rows.
+    #[inline(always)]
+    pub fn entries<S: Simd>(simd: S, staged: &[Lanes]) -> Entries<S> {
+        let (staged, zero) = (&staged[..Self::STAGED], V::splat(simd, 0.0));
         let mut entries = [zero; 3 * LANES];
         for block in 0..Self::BLOCKS {
-            entries[block * LANES..][..LANES].copy_from_slice(&transpose(blocks[block]));
+            let mut rows = [zero; LANES];
+            for lane in 0..LANES {
+                rows[lane] = staged[1 + block * LANES + lane].load(simd);
+            }
+            entries[block * LANES..][..LANES].copy_from_slice(&transpose(rows));
         }
         if P == 0 {
-            let fourth = (offset * offset) * (offset * offset);
+            let square = staged[0].load(simd) * staged[0].load(simd);
             for entry in 0..4 {
-                entries[entry] = entries[entry + 4].mul_add(fourth, entries[entry]);
-            }
-        }
-
-        let outside = !inside & z.simd_eq(z);
-        if outside.any_true() {
-            let direct = self.integrate(outside.select(from[0], zero).into());
-            for entry in 0..place(P + 1) {
-                entries[entry] = outside.select(direct[entry].load(simd), entries[entry]);
+                entries[entry] = entries[entry + 4].mul_add(square * square, entries[entry]);
             }
         }
         entries
+    }
+
+    /// Stages the samples that lie beyond every cell, which have their bits set in `beyond`.
+    #[cold]
+    #[inline(never)]
+    fn stage_directly(&self, samples: &[Lanes], mut beyond: u64, staged: &mut [Lanes]) {
+        while beyond != 0 {
+            let (mut places, mut distances) = ([None; LANES], Lanes::default());
+            for slot in 0..LANES.min(beyond.count_ones() as usize) {
+                let bit = beyond.trailing_zeros() as usize;
+                places[slot] = Some((bit / LANES, bit % LANES));
+                distances.0[slot] = samples[bit / LANES].0[bit % LANES] - self.centres[0];
+                beyond &= beyond - 1;
+            }
+            let entries = self.integrate(distances);
+            for (slot, (step, lane)) in places.into_iter().flatten().enumerate() {
+                for entry in 0..place(P + 1) {
+                    let row = step * Self::STAGED + 1 + entry / LANES * LANES + lane;
+                    staged[row].0[entry % LANES] = entries[entry].0[slot];
+                }
+            }
+        }
     }
 
     /// The entries of samples given by their distance from the first centre.
