@@ -25,3 +25,7 @@ pub use model::{Model, Noise, Sampling};
 pub use parallel::{with_interrupt, with_threads};
 pub use samples::Samples;
 pub use simulate::Simulation;
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
