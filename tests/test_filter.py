@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 
+import hidden_telegraph as ht
 import numpy as np
 import pytest
-
-import hidden_telegraph as ht
 import twin
 
 TOLERANCE = {"point": 1e-9, "integrated": 1e-6}

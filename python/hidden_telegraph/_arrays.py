@@ -14,6 +14,7 @@ from ._errors import DataError
 Floats: TypeAlias = NDArray[np.float64]
 Pair: TypeAlias = tuple[float, float]
 
+_FLOAT64 = np.dtype(np.float64)
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
 
@@ -52,6 +53,8 @@ def _unwrapped(z: Any) -> NDArray[Any]:
 
 def as_samples(z: object) -> NDArray[Any]:
     """One real trace as a one-dimensional array."""
+    if type(z) is np.ndarray and z.dtype is _FLOAT64 and z.strides == (8,) and z.flags.aligned:
+        return z
     array = as_numbers(z)
     if array.dtype.kind == "c":
         raise DataError("the samples are complex; only `fit` takes an I/Q pair")

@@ -37,7 +37,16 @@ def as_traces(
         times = [times] * len(z)
     if times is not None and len(times) != len(z):
         raise ValueError(f"there are {len(z)} traces but {len(times)} sets of times")
-    return [as_trace(one, dt, times and times[k], convert) for k, one in enumerate(z)]
+    traces = [as_trace(one, dt, times and times[k], convert) for k, one in enumerate(z)]
+    for kind, units in (
+        ("signal", {t.unit for t in traces}),
+        ("time", {t.time_unit for t in traces}),
+    ):
+        if len(named := sorted(filter(None, units))) > 1:
+            raise DataError(
+                f"traces in {' and '.join(named)} cannot be pooled: their units of {kind} differ"
+            )
+    return traces
 
 
 def as_trace(
@@ -46,12 +55,13 @@ def as_trace(
     """Samples with a time base: from `dt` or `times` if given, or else the one they carry."""
     if dt is not None and times is not None:
         raise ValueError("give `dt` or `times`, not both")
-    trace = z if isinstance(z, Trace) else Trace(z)
+    if dt is not None and not isinstance(z, Trace):
+        dt, unit = as_interval(dt)
+        return Trace(convert(z), dt, time_unit=unit)
+    trace: Trace = z if isinstance(z, Trace) else Trace(z)
     values = convert(trace.values)
     if dt is not None:
         dt, unit = as_interval(dt)
-        if trace is not z:
-            return Trace(values, dt, time_unit=unit)
         kept = trace.time_unit if dt == trace.dt else None
         return dataclasses.replace(trace, values=values, dt=dt, times=None, time_unit=unit or kept)
     if times is None and (trace.dt is not None or trace.times is not None):
@@ -66,6 +76,8 @@ def as_trace(
 
 def as_interval(value: Any, name: str = "dt") -> tuple[float, str | None]:
     """A positive length of time, and its unit if it has one."""
+    if type(value) is float and 0 < value < np.inf:
+        return value, None
     unit = None
     if isinstance(value, np.timedelta64):
         value, unit = value / np.timedelta64(1, "s"), "s"
@@ -96,8 +108,6 @@ def timing(traces: Sequence[Trace]) -> Timing:
     first = traces[0].dt
     if first and all(t.dt and abs(t.dt - first) <= 1e-6 * first for t in traces):
         return first
-    if len({trace.time_unit for trace in traces} - {None}) > 1:
-        raise DataError("the pooled traces have different units of time")
     return [_times(trace) for trace in traces]
 
 

@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _core
 from ._arrays import Floats, Pair, as_count, as_pair, as_samples, as_threads
+from ._core import Model as CoreModel
 from ._simulation import Simulation
 
 
@@ -27,7 +27,7 @@ class Model:
     changing the result.
     """
 
-    _core: _core.Model
+    _core: CoreModel
 
     def __init__(
         self,
@@ -44,7 +44,7 @@ class Model:
     def continuous(cls, rates: ArrayLike, levels: ArrayLike, sigma: float, dt: float) -> Self:
         """The increments of `dX = Y dt + sigma dW`, divided by `dt`."""
         pairs = as_pair("rates", rates), as_pair("levels", levels)
-        return cls._wrap(_core.Model.continuous(*pairs, sigma, dt))
+        return cls._wrap(CoreModel.continuous(*pairs, sigma, dt))
 
     @classmethod
     def counts(
@@ -62,7 +62,7 @@ class Model:
         return cls._wrap(_build(rates, levels, "binary", errors, dt, "point"))
 
     @classmethod
-    def _wrap(cls, core: _core.Model) -> Self:
+    def _wrap(cls, core: CoreModel) -> Self:
         model = object.__new__(cls)
         object.__setattr__(model, "_core", core)
         return model
@@ -187,9 +187,9 @@ def as_seed(seed: int | None) -> int:
 
 def _build(
     rates: ArrayLike, levels: ArrayLike, noise: str, scatter: Pair, dt: float, sampling: str
-) -> _core.Model:
+) -> CoreModel:
     pairs = as_pair("rates", rates), as_pair("levels", levels)
-    return _core.Model.build(*pairs, noise, scatter, dt, sampling)
+    return CoreModel.build(*pairs, noise, scatter, dt, sampling)
 
 
 def _rows(

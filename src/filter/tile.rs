@@ -1,11 +1,18 @@
 //! Short stretches of eight segments, turned so that a vector holds one sample of each.
 
+use std::cell::Cell;
+
 use super::plan::Span;
 use crate::Samples;
 use crate::simd::*;
 
 /// The most steps in a tile: small enough for the fastest cache.
 pub(super) const STEPS: usize = 256;
+
+thread_local! {
+    /// The last tile's buffers. Getting fresh ones would take as long as a pass over a short trace.
+    static SPARE: Cell<(Vec<Lanes>, Vec<f64>)> = Cell::default();
+}
 
 pub(super) struct Tile {
     pub steps: usize,
@@ -38,8 +45,10 @@ impl Window<'_> {
 impl Tile {
     pub fn new(columns: usize, lags: usize, longest: usize) -> Self {
         let stride = (lags + longest.min(STEPS)).next_multiple_of(LANES);
-        let rows = vec![Lanes::default(); columns * stride];
-        Self { steps: 0, columns, lags, stride, rows, scratch: Vec::new() }
+        let (mut rows, mut scratch) = SPARE.take();
+        rows.resize(rows.len().max(columns * stride), Lanes::default());
+        scratch.resize(scratch.len().max(LANES * stride), 0.0);
+        Self { steps: 0, columns, lags, stride, rows, scratch }
     }
 
     #[inline(always)]
@@ -57,10 +66,9 @@ impl Tile {
     pub fn load(&mut self, traces: &[&dyn Samples], spans: &[Span], offset: usize, steps: usize) {
         self.steps = steps;
         let len = (self.lags + steps).next_multiple_of(LANES);
-        self.scratch.resize(LANES * self.stride, 0.0);
-        for (column, rows) in self.rows.chunks_mut(self.stride).enumerate() {
+        for (column, rows) in self.rows.chunks_mut(self.stride).take(self.columns).enumerate() {
             let mut lanes: [&[f64]; LANES] = [&[]; LANES];
-            for (lane, scratch) in self.scratch.chunks_mut(self.stride).enumerate() {
+            for (lane, scratch) in self.scratch.chunks_mut(self.stride).take(LANES).enumerate() {
                 let scratch = &mut scratch[..len];
                 lanes[lane] = match spans.get(lane).filter(|span| offset < span.len) {
                     Some(span) => {
@@ -77,6 +85,12 @@ impl Tile {
             }
             dispatch!(simd => gather(simd, &lanes, &mut rows[..len]));
         }
+    }
+}
+
+impl Drop for Tile {
+    fn drop(&mut self) {
+        SPARE.set((std::mem::take(&mut self.rows), std::mem::take(&mut self.scratch)));
     }
 }
 

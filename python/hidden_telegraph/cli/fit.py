@@ -119,10 +119,6 @@ def fit(
     elif each:
         text = publish_batch(_fit_each(loaded, options), traces, options, outputs, in_json)
     else:
-        if len(units := {trace.unit for trace in traces if trace.unit}) > 1:
-            raise ht.DataError(
-                f"traces in {' and '.join(sorted(units))} cannot be pooled; use --each or --column"
-            )
         result = ht.fit(traces if len(traces) > 1 else traces[0], **options)
         text = publish_fit(result, traces, outputs, in_json)
     if "-" not in outputs:

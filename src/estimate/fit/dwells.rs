@@ -31,7 +31,7 @@ pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64
     let fault = |state: usize| {
         let (dispersion, count) = dispersion(&mut dwells[state])?;
         // One long dwell moves the statistic far, so its upper tail is much the longer.
-        let high = dispersion > TOLERATED[1].max(1.0 + 7.0 / count.sqrt() + 60.0 / count);
+        let high = dispersion > TOLERATED[1].max(1.0 + 8.0 / count.sqrt() + 80.0 / count);
         let low = sharp && dispersion < TOLERATED[0].min((-7.5 / count.sqrt()).exp());
         (high || low).then_some((state, dispersion))
     };

@@ -208,7 +208,13 @@ fn objection(
         Sampling::Integrated => model.rates[0].max(model.rates[1]),
     };
     if fastest > FASTEST {
-        return Ok(Some((Status::TooFast, TOO_FAST)));
+        // A few chance outliers make a state that never lasts, too.
+        let sure = fixed || rivals::gain(top, survey) > 2.0 * needed;
+        return Ok(Some(if sure {
+            (Status::TooFast, TOO_FAST)
+        } else {
+            (Status::NoSwitching, NO_SWITCHING)
+        }));
     }
     let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
     if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {

@@ -1,0 +1,64 @@
+"""`fit_each`: a row for each trace."""
+
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import hidden_telegraph as ht
+import numpy as np
+import pandas as pd
+import pytest
+
+ROWS = ht.Model((20.0, 50.0), (0, 1), 0.3, 1e-3).simulate(2000, 1, replications=24).values
+
+
+def test_rows_equal_single_fits():
+    traces = [row[: 800 + 50 * k] for k, row in enumerate(ROWS)]
+    for z, row in zip(traces, ht.fit_each(traces, 1e-3).itertuples(), strict=True):
+        single = ht.fit(z, 1e-3)
+        assert [row.rate_up, row.rate_down] == list(single.rates)
+        assert [row.rate_up_se, row.rate_down_se] == list(single.rates_se)
+        assert [row.rate_down_ci_low, row.rate_down_ci_high] == list(single.rates_ci()[1])
+        assert [row.level_low, row.level_high] == list(single.levels)
+        assert (row.noise_sd_high, row.dwell_low) == (single.noise_sd[1], single.dwell_times[0])
+        assert (row.occupancy_high, row.snr) == (single.occupancy[1], single.snr)
+        assert (row.status, row.loglik, row.n_samples) == (single.status, single.loglik, len(z))
+
+
+def test_rate_up_is_from_low_to_high_whatever_the_order_of_the_levels():
+    tables = [ht.fit_each(ROWS, 1e-3, levels=levels) for levels in [(0, 1), (1, 0)]]
+    np.testing.assert_allclose(tables[0].rate_up, tables[1].rate_up, rtol=1e-3)
+
+
+def test_a_bad_trace_never_stops_the_batch():
+    noise = np.random.default_rng(0).standard_normal(500)
+    table = ht.fit_each([ROWS[0], [], [1.0] * 5, [1, np.inf], ["a"], noise, ROWS[1]], 1e-3)
+    assert list(table.status) == ["ok", *["invalid"] * 4, "no_switching", "ok"]
+    for message, cause in zip(
+        table.message[1:5], ["empty", "constant", "infinite", "numbers"], strict=True
+    ):
+        assert cause in message
+    with pytest.raises(ValueError, match="noise"):
+        ht.fit_each(ROWS, 1e-3, noise="x")
+
+
+def test_rows_are_labelled_by_place_or_name():
+    flat, cube = ht.fit_each(ROWS, 1e-3), ht.fit_each(ROWS.reshape(2, 3, 4, -1), 1e-3)
+    assert cube.rate_up[1, 2, 0] == flat.rate_up[20]
+    assert ht.fit_each({"a": ROWS[0], "b": ROWS[5]}, 1e-3).rate_up["b"] == flat.rate_up[5]
+    assert ht.fit_each([ht.Trace(ROWS[3], 1e-3, name="x.csv")]).rate_up["x.csv"] == flat.rate_up[3]
+    frame = pd.DataFrame({"p": ROWS[0], "q": ROWS[7]}, pd.to_timedelta(np.arange(2000), unit="ms"))
+    assert ht.fit_each(frame).rate_up["q"] == flat.rate_up[7]
+    assert ht.fit_each([], 1e-3).empty
+
+
+def test_an_executor_changes_nothing():
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        assert ht.fit_each(ROWS, 1e-3, executor=pool).equals(ht.fit_each(ROWS, 1e-3, threads=1))
+
+
+def test_windows_follow_a_change_of_rate():
+    parts = [ht.Model((up, 50.0), (0, 1), 0.3, 1e-3).simulate(40_000, 2).values for up in (10, 40)]
+    table = ht.fit_each(np.concatenate(parts), 1e-3, window=20.0)
+    assert list(table.index) == [10, 30, 50, 70]
+    assert np.all(np.abs(table.rate_up - [10, 10, 40, 40]) < 3.5 * table.rate_up_se)
+    assert len(ht.fit_each(parts[0], 1e-3, window=20.0, hop=5.0)) == 5

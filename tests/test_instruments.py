@@ -1,0 +1,129 @@
+"""The default fit on filtered, drifting, humming traces. `benches/accuracy.py` runs many more."""
+
+import pickle
+
+import hidden_telegraph as ht
+import instruments
+import numpy as np
+import pytest
+
+pytestmark = pytest.mark.filterwarnings("ignore::hidden_telegraph.FitWarning")
+RUNS = 10
+
+
+def fits(name, runs=RUNS, **fixed):
+    cases = [instruments.draw(name, 5000 + seed, **fixed) for seed in range(runs)]
+    return cases, [ht.fit(case.samples, **case.arguments) for case in cases]
+
+
+@pytest.mark.parametrize("row", instruments.ROWS)
+def test_rates_are_right_with_no_options(row):
+    cases, results = fits(row)
+    assert sum(result.status == "ok" for result in results) >= RUNS - 1
+    good = [pair for pair in zip(cases, results, strict=True) if pair[1].status == "ok"]
+    errors = np.array([result.rates / case.rates - 1 for case, result in good])
+    ses = np.array([result.rates_se / case.rates for case, result in good])
+    assert abs(errors.mean()) < 0.04
+    assert np.all(np.abs(errors) < 4.5 * ses)
+    assert np.all(ses < 0.12)
+    assert np.mean([np.mean(result.states() == case.states) for case, result in good]) > 0.93
+
+
+@pytest.mark.parametrize("maker", instruments.MISFITS, ids=lambda maker: maker.__name__)
+def test_misfits_are_named(maker):
+    _, results = fits(maker.__name__)
+    assert sum(result.status in instruments.MISFITS[maker] for result in results) >= RUNS - 1
+    assert all(result.message for result in results if result.status != "ok")
+
+
+def test_clean_traces_keep_the_plain_model():
+    for result in fits("clean", 30)[1]:
+        assert (result.status, result.noise, len(result.findings)) == ("ok", "white", 1)
+
+
+@pytest.mark.parametrize(
+    ("row", "switch", "words"),
+    [("hum", "hum", "hum"), ("drift", "drift", "drift"), ("spikes", "spikes", "spikes")],
+)
+def test_each_step_is_reported_and_can_be_switched(row, switch, words):
+    case = instruments.draw(row, 1, 100_000, noise=0.2)
+    result = ht.fit(case.samples, 1.0)
+    assert words in " ".join(result.findings)
+    assert np.nanstd(result.cleaned() - result.levels[case.states]) < 0.23
+    assert np.array_equal(pickle.loads(pickle.dumps(result)).states(case.samples), result.states())
+    for options in {switch: False}, {"noise": "white"}:
+        assert words not in " ".join(ht.fit(case.samples, 1.0, **options).findings)
+    forced = ht.fit(case.samples, 1.0, noise="white", **{switch: True})
+    np.testing.assert_allclose(forced.rates, result.rates, rtol=0.03)
+
+
+def test_cleanup_does_not_depend_on_units_or_threads():
+    case = instruments.draw("together", 2, 100_000)
+    base = ht.fit(case.samples, 1.0, threads=1)
+    assert ht.fit(case.samples, 1.0, threads=3).to_dict() == base.to_dict()
+    scaled = ht.fit((case.samples + 1e6) * 1e-12, 1e-6)
+    np.testing.assert_allclose(scaled.rates * 1e-6, base.rates, rtol=2e-3)
+
+
+def test_hum_that_wanders_is_followed():
+    case = instruments.draw("clean", 1, noise=0.2)
+    t = np.arange(len(case.samples))
+    phase = 2 * np.pi * 0.005 * t + 4 * np.sin(2 * np.pi * t / 200_000)
+    result = ht.fit(case.samples + 0.6 * np.sin(phase), 1e-4)
+    # The line sweeps from 49.8 to 50.2.
+    assert float(result.findings[0].split()[-1].rstrip(".")) == pytest.approx(50, abs=0.2)
+    np.testing.assert_allclose(result.rates * 1e-4, ht.fit(case.samples, 1.0).rates, rtol=0.02)
+
+
+def test_given_levels_hold_on_a_drifting_baseline():
+    case = instruments.draw("drift", 3, 100_000, noise=0.2, size=2)
+    result = ht.fit(case.samples, 1.0, levels=(1, 0))
+    assert list(result.levels) == [1, 0]
+    assert np.all(np.abs(result.rates[::-1] - case.rates) < 4 * result.rates_se[::-1])
+    steady = ht.fit(instruments.draw("drift", 3, 100_000, noise=0.2, size=0).samples, 1.0)
+    assert np.mean(result.states() != steady.states()) > 0.995
+
+
+@pytest.mark.parametrize(("spread", "length"), [(0.15, 3000), (0.5, 600), (20, 3000)])
+def test_offsets_between_pooled_traces(spread, length):
+    model, rng = ht.Model((0.01, 0.03), (0, 1), 0.25, 1.0), np.random.default_rng(2)
+    rows = model.simulate(length, 1, replications=40).values
+    result = ht.fit(list(rows + spread * rng.standard_normal((40, 1))), 1.0)
+    assert result.status == "ok"
+    assert "offset" in result.findings[0]
+    np.testing.assert_allclose(result.rates, ht.fit(list(rows), 1.0).rates, rtol=0.03)
+
+
+def test_a_readouts_errors_and_mean_counts_are_estimated():
+    result = ht.fit(instruments.draw("binary", 1, errors=(0.03, 0.2)).samples, 1.0)
+    low, high = result.intervals(0.999)["error_probabilities"].T
+    assert np.all((low < (0.03, 0.2)) & (high > (0.03, 0.2)) & (high - low < 0.02))
+    result = ht.fit(instruments.draw("counts", 1, means=(0.5, 3)).samples, 1.0)
+    assert result.noise == "counts"
+    assert np.all(np.abs(result.levels - (0.5, 3)) < 4 * result.levels_se)
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(4, 10), (10, 40), (40, 100)])
+def test_a_digitisers_whole_numbers_are_not_taken_for_counts_or_levels(gain, offset):
+    case = instruments.draw("clean", 4, 100_000, noise=0.15)
+    result = ht.fit(np.rint(gain * case.samples + offset), 1.0)
+    assert (result.status, result.noise) == ("ok", "white")
+    np.testing.assert_allclose(result.rates, ht.fit(case.samples, 1.0).rates, rtol=0.02)
+
+
+@pytest.mark.parametrize("law", ["mixture", "regular"])
+def test_dwells_far_from_exponential_give_effective_rates_with_sandwich_errors(law):
+    rng, rates, errors = np.random.default_rng(4), [], []
+    for _ in range(25):
+        if law == "mixture":
+            low = rng.exponential(rng.choice([30, 500], 600, p=[0.85, 0.15]))
+        else:
+            low = rng.gamma(10, 10, 600)
+        lengths = np.ceil(np.c_[low, rng.exponential(50, 600)]).astype(int).ravel()
+        z = np.repeat(np.arange(1200) % 2, lengths) + 0.15 * rng.standard_normal(lengths.sum())
+        result = ht.fit(z, 1.0)
+        assert (result.status, "low level" in result.message) == ("not_two_state", True)
+        rates.append(result.rates[0])
+        errors.append(result.rates_se[0])
+    assert np.mean(rates) == pytest.approx(0.01, rel=0.06)
+    assert 0.65 < np.mean(errors) / np.std(rates) < 1.6
