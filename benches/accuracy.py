@@ -12,9 +12,8 @@ import time
 import warnings
 from pathlib import Path
 
-import numpy as np
-
 import hidden_telegraph as ht
+import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import instruments

@@ -1,13 +1,17 @@
 """The same jobs in hmmlearn, deeptime and dynamax. Each maker returns calls by name.
 
 Peers get the true model for passes and a good start for fits, and dynamax is compiled beforehand.
+A fit returns the levels and the transition matrix. hmmlearn simulates in a Python loop, far behind
+the other two, so that is not timed.
 """
 
 import logging
+from typing import NamedTuple
 
 import numpy as np
+from timing import best, once
 
-# EM stops once an iteration gains less log-likelihood than this; our own fit ends closer still.
+# EM stops once an iteration gains less log-likelihood than this.
 CONVERGED = 1e-3
 MAX_ITERATIONS = 5000
 
@@ -17,25 +21,37 @@ def start(z):
     return np.quantile(z, [0.25, 0.75]), z.std(), np.array([[0.95, 0.05], [0.05, 0.95]])
 
 
+def default_hmmlearn_fit(z):
+    """What a user of hmmlearn writes first: a k-means start and at most ten iterations."""
+    from hmmlearn.hmm import GaussianHMM
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    return GaussianHMM(2, random_state=1).fit(z[:, None])
+
+
 def hmmlearn(model, z):
     from hmmlearn.hmm import GaussianHMM
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
 
-    def build(levels, sd, transitions):
+    def build(levels, sd, transitions, iterations=1):
         hmm = GaussianHMM(
-            2, implementation="scaling", init_params="", tol=CONVERGED, n_iter=MAX_ITERATIONS
+            2, implementation="scaling", init_params="", tol=CONVERGED, n_iter=iterations
         )
         hmm.startprob_, hmm.transmat_ = np.array(model.occupancy), transitions
         hmm.means_, hmm.covars_ = np.reshape(levels, (2, 1)), np.full((2, 1), sd**2)
         return hmm
+
+    def fit(iterations=MAX_ITERATIONS):
+        found = build(*start(z), iterations).fit(column)
+        return found.means_[:, 0], found.transmat_
 
     true, column = build(model.levels, model.noise_sd[0], model.transition_matrix), z[:, None]
     return {
         "loglik": lambda: true.score(column),
         "smooth": lambda: true.predict_proba(column),
         "decode": lambda: true.decode(column),
-        "fit": lambda: build(*start(z)).fit(column),
+        "fit": fit,
     }
 
 
@@ -63,10 +79,11 @@ def deeptime(model, z):
         util.state_probabilities(past, future, both)
         return both
 
-    def fit():
+    def fit(iterations=MAX_ITERATIONS):
         first = build(*start(z))
-        options = {"reversible": False, "accuracy": CONVERGED, "maxit": MAX_ITERATIONS}
-        return MaximumLikelihoodHMM(first, lagtime=1, **options).fit([z]).fetch_model()
+        options = {"reversible": False, "accuracy": CONVERGED, "maxit": iterations}
+        found = MaximumLikelihoodHMM(first, lagtime=1, **options).fit([z]).fetch_model()
+        return found.output_model.means, found.transition_model.transition_matrix
 
     def loglik():
         densities = true.output_model.to_state_probability_trajectory(z)
@@ -118,7 +135,7 @@ def dynamax(model, z):
             if float(loglik) - before < CONVERGED:
                 break
             before = float(loglik)
-        return state
+        return np.array(state[0]), np.array(state[2])
 
     fit(2)
     return {
@@ -129,4 +146,37 @@ def dynamax(model, z):
     }
 
 
-MAKERS = hmmlearn, deeptime, dynamax
+class Timed(NamedTuple):
+    seconds: float
+    peer: str
+
+
+class Peers:
+    """All three on one point-sampled trace, checked to give the same answers as `model`."""
+
+    def __init__(self, model, z):
+        self.dt = model.dt
+        self.calls = {maker.__name__: maker(model, z) for maker in (hmmlearn, deeptime, dynamax)}
+        for peer, calls in self.calls.items():
+            same = {"rtol": 1e-6, "atol": 1e-6, "err_msg": peer}
+            np.testing.assert_allclose(calls["loglik"](), model.loglik(z), **same)
+            np.testing.assert_allclose(calls["smooth"](), model.smooth(z), **same)
+
+    def fastest(self, job):
+        return min(
+            Timed(best(calls[job]), peer) for peer, calls in self.calls.items() if job in calls
+        )
+
+    def fastest_fit(self):
+        """The time to convergence, and the rates up and down that were found.
+
+        All run EM from one start, so a few iterations tell which of them to run to the end.
+        """
+        trials = {peer: once(lambda c=calls: c["fit"](8))[0] for peer, calls in self.calls.items()}
+        peer = min(trials, key=trials.get)
+        seconds, (levels, transitions) = once(self.calls[peer]["fit"])
+        if seconds < 1:
+            seconds = min(seconds, best(self.calls[peer]["fit"]))
+        leaving = (1 - np.diag(transitions))[np.argsort(levels)]
+        total_rate = -np.log1p(-leaving.sum()) / self.dt
+        return Timed(seconds, peer), total_rate * leaving / leaving.sum()
