@@ -18,7 +18,7 @@ DISPATCHED = re.compile(
     | crc32fast::specialized::
     | memchr::.*avx2
     | compiler_builtins::.*fma_with_fma
-    | core::core_arch::x86::(avx|fma|xsave)""",
+    | core::core_arch::x86::(avx|fma|sse3|xsave)""",
     re.VERBOSE,
 )
 # An old processor runs these as `bsf` and as no operation.
