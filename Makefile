@@ -1,6 +1,7 @@
 # Each target sets up what it needs in .venv. Only Python 3.11+ and cargo must be there.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
+DEVELOPMENT := test,lint
 export PATH := $(BIN):$(PATH)
 export PYO3_PYTHON := $(BIN)/python
 
@@ -9,7 +10,7 @@ export PYO3_PYTHON := $(BIN)/python
 install = MATURIN_PEP517_ARGS="--profile $(2)" "$(BIN)/python" -m pip install --quiet \
 	--disable-pip-version-check --no-build-isolation --editable ".$(1)"
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench development
 .NOTPARALLEL:
 
 demo: .venv/bin/maturin
@@ -17,13 +18,11 @@ demo: .venv/bin/maturin
 	@$(call install,,quick)
 	"$(BIN)/hidden-telegraph" fit examples/trace.csv
 
-test: .venv/bin/maturin
-	$(call install,[test],quick)
+test: development
 	cargo test --profile quick
 	"$(BIN)/pytest" -ra
 
-lint: .venv/bin/maturin
-	$(call install,[lint],quick)
+lint: development
 	cargo fmt --check
 	cargo clippy --all-targets --all-features -- -D warnings
 	"$(BIN)/ruff" check
@@ -35,6 +34,10 @@ lint: .venv/bin/maturin
 bench: .venv/bin/maturin
 	$(call install,[bench],release)
 	"$(BIN)/python" benches/speed.py $(SECTIONS)
+
+# Shared, so that `make test lint` builds the extension once.
+development: .venv/bin/maturin
+	$(call install,[$(DEVELOPMENT)],quick)
 
 .venv/bin/maturin:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11+ is needed: set PYTHON" if sys.version_info < (3, 11) else 0)'
