@@ -1,9 +1,7 @@
 //! Estimators of the switching rates.
 
-mod channels;
-mod channels_cloud;
-mod channels_projection;
-mod channels_regression;
+pub(crate) mod blocks;
+pub(crate) mod channels;
 pub(crate) mod cleanup;
 pub(crate) mod correlated;
 pub(crate) mod excerpt;
@@ -17,15 +15,13 @@ mod online;
 mod phi;
 pub(crate) mod plain;
 pub(crate) mod scales;
-mod spectrum;
-pub(crate) mod spectrum_welch;
-mod spectrum_whittle;
+pub(crate) mod spectrum;
 pub(crate) mod start;
 mod status;
 pub(crate) mod survey;
 
+pub use channels::Projection;
 pub use channels::{ChannelFit, fit_channels};
-pub use channels_projection::Projection;
 pub use fit::{Clock, Fit, FitOptions, NoiseKind, Quantity, fit, fit_each};
 pub use known::Known;
 pub use mle_process::mle_process;

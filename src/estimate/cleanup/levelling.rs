@@ -5,7 +5,7 @@
 
 use super::Cleanup;
 use super::track::{Bin, MAX_BINS, Track};
-use crate::estimate::correlated::blocks;
+use crate::estimate::blocks;
 use crate::estimate::survey::Survey;
 use crate::samples::{Stretch, borrowed};
 use crate::{Result, Samples};

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::track::{Bin, MAX_BINS, Track};
 use super::{Cleanup, Correction};
 use crate::estimate::excerpt::quantile;
-use crate::estimate::spectrum_welch::Periodogram;
+use crate::estimate::spectrum::welch::Periodogram;
 use crate::estimate::survey::Survey;
 use crate::samples::{BLOCK, Stretch};
 use crate::simd::*;

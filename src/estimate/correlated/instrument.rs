@@ -9,6 +9,7 @@ use super::{Blockwise, Signal, blocks};
 use crate::error::ensure;
 use crate::filter::{self, Belief, Sheet, Totals};
 use crate::observation::chain::Chain;
+use crate::samples::borrowed;
 use crate::{Result, Samples};
 
 /// How an instrument turns a telegraph signal into samples: its filter and its noise.
@@ -64,7 +65,7 @@ impl Instrument {
         longest: usize,
     ) -> Result<Vec<Totals<P>>> {
         let means = blocks::lazy(traces, self.coarse.size);
-        let (means, longest) = (&blocks::borrowed(&means), longest / self.coarse.size);
+        let (means, longest) = (&borrowed(&means), longest / self.coarse.size);
         Ok(match P {
             0 => padded(&filter::batches(&self.coarse.observation::<0>(signal), means, longest)?),
             _ => padded(&filter::batches(&self.coarse.observation::<2>(signal), means, longest)?),
@@ -185,7 +186,7 @@ impl Instrument {
         let (found, needed) = (cells.len(), width * samples);
         ensure!(found == needed, Parameter, "the output holds {found} values, not {needed}");
         let means = blocks::lazy(traces, size);
-        pass(&blocks::borrowed(&means), Sheet { cells: &mut cells[..width * rows], width, write })?;
+        pass(&borrowed(&means), Sheet { cells: &mut cells[..width * rows], width, write })?;
         // From the end, so that no row is overwritten before it is read.
         for len in traces.iter().rev().map(|trace| trace.len()) {
             (samples, rows) = (samples - len, rows - len.div_ceil(size));

@@ -4,7 +4,6 @@
 //! states. A [`survey`] chooses the block size, a [`climb`] fits the whole trace at that size, and
 //! the result is an [`Instrument`].
 
-pub(crate) mod blocks;
 mod climb;
 mod colour;
 mod edge;
@@ -21,6 +20,7 @@ pub use instrument::Instrument;
 use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
+use crate::estimate::blocks;
 use crate::observation::chain::Chain;
 use crate::observation::correlated::{Correlated, PARAMETERS, Regression};
 use crate::samples::refuse_infinite;
@@ -138,7 +138,11 @@ pub(crate) fn fit(
         colour: Colour::default(),
         relative_sd: [0.0; 2],
     };
-    residual::measure(&mut instrument, signal, &survey::excerpt(traces, survey.length))?;
+    residual::measure(
+        &mut instrument,
+        signal,
+        &crate::samples::Stretch::leading(traces, survey.length),
+    )?;
 
     let allowance = model_error(best.haste()).powi(2);
     Ok(Some(CorrelatedFit {

@@ -11,6 +11,7 @@ use super::{Blockwise, Constraints, SIGNIFICANT, Verdict, blocks, gaussian};
 use crate::observation::chain::Chain;
 use crate::observation::correlated::Regression;
 use crate::samples::Stretch;
+use crate::samples::borrowed;
 use crate::{Result, Samples};
 
 /// Samples in the first excerpt, and the most blocks that are fitted without good reason.
@@ -55,7 +56,7 @@ pub(super) fn survey(traces: &[&dyn Samples], constraints: &Constraints) -> Resu
     let total = blocks::count(traces, 1);
     let (mut best, mut length) = (None::<Survey>, total.min(PILOT));
     loop {
-        let trials = ladder(&blocks::borrowed(&excerpt(traces, length)), constraints)?;
+        let trials = ladder(&borrowed(&Stretch::leading(traces, length)), constraints)?;
         if let Some(found) = choose(&trials, length) {
             let fit = &found.coarse.fit;
             let switches = fit.chain.switches() * (length / fit.model.size) as f64;
@@ -69,16 +70,6 @@ pub(super) fn survey(traces: &[&dyn Samples], constraints: &Constraints) -> Resu
         }
         length = total.min(length.saturating_mul(16));
     }
-}
-
-/// The first `length` samples of the traces laid end to end.
-pub(super) fn excerpt<'a>(traces: &[&'a dyn Samples], mut length: usize) -> Vec<Stretch<'a>> {
-    let take = |&of: &&'a dyn Samples| {
-        let len = of.len().min(length);
-        length -= len;
-        (len > 0).then_some(Stretch { of, start: 0, len })
-    };
-    traces.iter().filter_map(take).collect()
 }
 
 /// Trials from the longest blocks down, for as long as shorter ones may do better.
@@ -104,7 +95,7 @@ fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Tria
             break;
         }
         let means = match size % base {
-            0 => blocks::collect(&blocks::borrowed(&kept), size / base)?,
+            0 => blocks::collect(&borrowed(&kept), size / base)?,
             _ => blocks::collect(traces, size)?,
         };
         let nats = (0.1 * NEAR * last).max(1.0);
@@ -125,8 +116,7 @@ fn trial(
         return Ok(None);
     }
     let from = |(chain, regression): (Chain, Regression)| -> Result<Trial> {
-        let fit =
-            climb::rough(&blocks::borrowed(means), chain, Blockwise { size, regression }, nats)?;
+        let fit = climb::rough(&borrowed(means), chain, Blockwise { size, regression }, nats)?;
         let evidence = fit.loglik - rival.loglik(QUIETEST * regression.unit.abs());
         let rises = Response::of(&fit.model.regression).rises();
         Ok(Trial { evidence: if rises { evidence } else { evidence.min(0.0) }, fit })

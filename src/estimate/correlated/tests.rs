@@ -5,6 +5,7 @@ use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 use super::blocks::BlockMeans;
 use super::*;
 use crate::model::Data;
+use crate::samples::borrowed;
 use crate::{Model, filter, with_threads};
 
 const RATES: [f64; 2] = [0.01, 0.02];
@@ -224,6 +225,6 @@ fn passes_are_per_sample_causal_and_the_same_when_pooled() {
 
     let parts = [&z[..1001], &z[1001..1003], &z[1003..]];
     let mut pooled = vec![0; z.len()];
-    model.decode_into(Data::even(&blocks::borrowed(&parts)), &mut pooled).unwrap();
+    model.decode_into(Data::even(&borrowed(&parts)), &mut pooled).unwrap();
     assert_eq!(pooled, parts.map(|part| model.decode(&part).unwrap()).concat());
 }

@@ -4,7 +4,7 @@ use super::clock::Grid;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
 use super::verdict::{self, Misfit};
-use super::{law, levels, symptoms};
+use super::{law, levels, symptoms, tails};
 use crate::estimate::cleanup::{Cleaned, Cleanup, Occupation};
 use crate::estimate::correlated::{self, Constraints, CorrelatedFit, Verdict};
 use crate::estimate::plain::{Search, Sketch};
@@ -215,7 +215,13 @@ impl<'a> Case<'a> {
                 None => law::choose(data, &self.survey, &self.options)?,
             };
             let top = law::simplify(search.finish(sketch, data)?, data)?;
-            verdict::plain(top, misfit, data, &self.survey, &self.options)
+            let judged = misfit.is_none() && self.options.is_searching();
+            match if judged { tails::steadier(&top, data)? } else { None } {
+                Some((size, top)) => {
+                    verdict::in_blocks(top, size, data, &self.survey, &self.options)
+                }
+                None => verdict::plain(top, misfit, data, &self.survey, &self.options),
+            }
         })?;
         Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
     }

@@ -4,6 +4,7 @@
 //! that matters is plainer than that: the signal rests on it, so it is a mode of the histogram, set
 //! apart by deep valleys, in which one block is followed by another.
 
+use crate::estimate::blocks;
 use crate::estimate::excerpt::{on_excerpt, quantile};
 use crate::model::Data;
 use crate::{Result, Samples};
@@ -33,7 +34,7 @@ pub(super) fn exceed_two(traces: &[&dyn Samples], steady: bool) -> Result<bool> 
         if count(&values, quantum, steady) > 2 {
             return Ok(true);
         }
-        values = values.chunks_exact(2).map(|pair| (pair[0] + pair[1]) / 2.0).collect();
+        values = blocks::collect(&[&values], 2)?.concat();
         quantum /= 2.0;
     }
     Ok(false)
@@ -53,6 +54,10 @@ fn count(values: &[f64], quantum: f64, steady: bool) -> usize {
     let mut histogram = [0.0; BINS];
     pairs().for_each(|pair| histogram[bin(pair[0])] += 1.0);
     let total: f64 = histogram.iter().sum();
+
+    if total < FEWEST_BLOCKS as f64 / 2.0 {
+        return 0;
+    }
 
     // Wide enough to hide the digitiser's steps, unless those are the levels themselves.
     let width = (0.6 * quantum * density).min(BINS as f64 / 16.0).max(60.0 / total.powf(0.3));

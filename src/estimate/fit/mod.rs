@@ -9,6 +9,7 @@ mod levels;
 mod options;
 mod result;
 mod symptoms;
+mod tails;
 mod verdict;
 
 pub use clock::Clock;

@@ -1,9 +1,10 @@
 //! From a maximum to a result: its status, its errors and its words.
 
-use super::dwells;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
+use super::{dwells, tails};
 use crate::estimate::Status;
+use crate::estimate::blocks;
 use crate::estimate::cleanup::Cleanup;
 use crate::estimate::correlated::{CorrelatedFit, Verdict};
 use crate::estimate::excerpt::{ladder, on_excerpt};
@@ -142,6 +143,28 @@ pub(super) fn plain(
     let mut fit = fit.with_model(top.model, top.converged, misfit);
     if options.levels.is_none() && options.noise_sd.is_none_or(|[a, b]| a == b) {
         order_states(&mut fit);
+    }
+    Ok(fit)
+}
+
+/// The result for single samples, from the maximum on the means of blocks of `size`.
+pub(super) fn in_blocks(
+    top: Maximum,
+    size: usize,
+    data: Data<'_>,
+    survey: &Survey,
+    options: &FitOptions,
+) -> Result<Fit> {
+    let mut fit = blocks::with(data.columns, size, |means| {
+        plain(top, None, Data::even(means), &Survey::checked(means)?, options)
+    })?;
+    (fit.n_samples, fit.moments) = (survey.seen, [survey.mean, survey.sd()]);
+    if let Some(model) = &mut fit.model {
+        *model = tails::rescaled(model, (size as f64).recip());
+        fit.loglik = model.totals::<0>(data)?.loglik;
+        fit.findings = vec![format!(
+            "The noise is not Gaussian and would pass for brief dwells, so the fit used means of {size} samples."
+        )];
     }
     Ok(fit)
 }

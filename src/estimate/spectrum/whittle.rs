@@ -11,7 +11,7 @@ use std::ops::Range;
 use nalgebra::{DMatrix, DVector};
 use realfft::RealFftPlanner;
 
-use super::spectrum_welch::{MAX_GROUPS, Periodogram, Powers, band_means};
+use super::welch::{MAX_GROUPS, Periodogram, Powers, band_means};
 use crate::Result;
 use crate::mest::linear::{dot, sum};
 use crate::mest::newton::{self, Quadratic, Safeguards};

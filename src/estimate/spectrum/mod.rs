@@ -1,12 +1,15 @@
 //! The power spectrum of a trace, and the total rate λ + μ that its corner gives.
 
+pub(crate) mod welch;
+mod whittle;
+
 use std::f64::consts::TAU;
 
-use super::spectrum_welch::{LONGEST_SEGMENT, Periodogram, centre};
-use super::spectrum_whittle::{Lorentzian, REACH, Whittle, bands};
 use crate::error::{ensure, positive};
 use crate::mest::student_critical_value;
 use crate::{Result, Samples, Status};
+use welch::{LONGEST_SEGMENT, Periodogram, centre};
+use whittle::{Lorentzian, REACH, Whittle, bands};
 
 const SHORTEST_SEGMENT: usize = 16;
 /// Errors need at least this many disjoint segments.

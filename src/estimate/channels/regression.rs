@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::channels_cloud::{Cloud, Recording, products, slices, spans};
+use super::cloud::{Cloud, Recording, products, slices, spans};
 use crate::mest::linear::pseudo_inverse;
 use crate::samples::BLOCK;
 use crate::{Model, Result, Samples, Sampling, parallel};

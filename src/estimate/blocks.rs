@@ -2,15 +2,15 @@
 
 use crate::error::filled;
 use crate::parallel::check_interrupt;
-use crate::samples::BLOCK;
+use crate::samples::{BLOCK, borrowed};
 use crate::{Result, Samples};
 
 /// The most block means that are kept in memory; more are worked out again on each pass.
-pub(super) const MOST_KEPT: usize = 1 << 22;
+pub(crate) const MOST_KEPT: usize = 1 << 22;
 
 /// The means of blocks of `size` samples. A block that lacks more than half of them is a gap.
 #[derive(Clone, Copy)]
-pub(super) struct BlockMeans<'a> {
+pub(crate) struct BlockMeans<'a> {
     pub of: &'a dyn Samples,
     pub size: usize,
 }
@@ -72,7 +72,7 @@ pub(crate) fn collect(traces: &[&dyn Samples], size: usize) -> Result<Vec<Vec<f6
 }
 
 /// Gives `work` each trace's block means, to be read as often as it likes.
-pub(super) fn with<T>(
+pub(crate) fn with<T>(
     traces: &[&dyn Samples],
     size: usize,
     work: impl FnOnce(&[&dyn Samples]) -> Result<T>,
@@ -84,10 +84,6 @@ pub(super) fn with<T>(
 }
 
 /// Each trace's block means, worked out as they are read.
-pub(super) fn lazy<'a>(traces: &[&'a dyn Samples], size: usize) -> Vec<BlockMeans<'a>> {
+pub(crate) fn lazy<'a>(traces: &[&'a dyn Samples], size: usize) -> Vec<BlockMeans<'a>> {
     traces.iter().map(|&of| BlockMeans { of, size }).collect()
-}
-
-pub(super) fn borrowed(traces: &[impl Samples]) -> Vec<&dyn Samples> {
-    traces.iter().map(|trace| trace as &dyn Samples).collect()
 }

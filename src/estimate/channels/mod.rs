@@ -4,15 +4,20 @@
 //! projection on Σ⁻¹ × (the step between the levels). So the one-channel [`fit`] of a projection
 //! alternates with a regression that improves the projection, and ends at the joint maximum.
 
+mod cloud;
+mod projection;
+mod regression;
+
+pub use projection::Projection;
+
 use std::f64::consts::TAU;
 
 use nalgebra::DVector;
 
-use super::channels_cloud::{Cloud, Recording};
-use super::channels_projection::Projection;
-use super::channels_regression::Regression;
 use crate::error::{ensure, filled};
 use crate::{Clock, Error, Fit, FitOptions, NoiseKind, Result, Samples, Status, fit};
+use cloud::{Cloud, Recording};
+use regression::Regression;
 
 const MAX_CHANNELS: usize = 256;
 const MAX_ROUNDS: usize = 6;

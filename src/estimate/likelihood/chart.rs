@@ -1,0 +1,122 @@
+//! The coordinates in which the likelihood is climbed.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::{Freedom, PARAMETERS, RAREST, Tie};
+use crate::filter::Totals;
+use crate::mest::newton::Quadratic;
+use crate::model::Data;
+use crate::{Model, Noise, Result, Sampling};
+
+/// The search's range of rates per sample. Past the upper ends, samples are all but independent.
+const SLOWEST: f64 = 1e-14;
+const FASTEST_POINT: f64 = 5.0;
+const FASTEST_INTEGRATED: f64 = 20.0;
+/// Noise is not followed below this share of the step, or of the other state's noise: on a
+/// noiseless or quantised level the likelihood would grow without end.
+const QUIETEST: f64 = 1e-6;
+const QUIETEST_OF_PAIR: f64 = 0.02;
+
+/// Coordinates of order one around a model.
+#[derive(Clone)]
+pub(super) struct Chart {
+    origin: Model,
+    pub freedom: Freedom,
+    pub coordinates: Vec<std::ops::Range<usize>>,
+    /// The unit of a Gaussian level.
+    pub unit: f64,
+}
+
+impl Chart {
+    pub fn new(origin: &Model, freedom: Freedom) -> Self {
+        let [first, second] = origin.noise_sd();
+        let unit = first.max(second).max(origin.step().abs() / 4.0);
+        Self { origin: origin.clone(), freedom, coordinates: freedom.coordinates(), unit }
+    }
+
+    pub fn model(&self, at: &DVector<f64>) -> Model {
+        let mut shift = [0.0; PARAMETERS];
+        for (moved, &by) in self.coordinates.iter().zip(at) {
+            shift[moved.clone()].fill(by);
+        }
+        let mut model = self.origin.clone();
+        for j in 0..2 {
+            model.rates[j] *= shift[j].exp();
+            let location = shift[2 + j];
+            match &mut model.noise {
+                Noise::Gaussian(sds) => {
+                    model.levels[j] += location * self.unit;
+                    sds[j] *= shift[4 + j].exp();
+                }
+                Noise::Counts => model.levels[j] *= location.exp(),
+                // Its parameters have a climb of their own; here only the rates can move.
+                Noise::Correlated(_) => {}
+                Noise::Binary(errors) => {
+                    errors[j] /= errors[j] + (1.0 - errors[j]) / location.exp()
+                }
+            }
+        }
+        model
+    }
+
+    pub fn bounds(&self) -> Vec<(f64, f64)> {
+        let model = &self.origin;
+        let fastest =
+            if model.sampling == Sampling::Point { FASTEST_POINT } else { FASTEST_INTEGRATED };
+        let (slow, fast) = self.freedom.bounds.unwrap_or((0.0, f64::INFINITY));
+        let rates = [slow, fast].map(|rate| rate.clamp(SLOWEST / model.dt, fastest / model.dt));
+        let loudest = model.noise_sd()[0].max(model.noise_sd()[1]);
+        let mut quietest = QUIETEST * loudest.max(model.step().abs());
+        if self.freedom.scales == Tie::Each {
+            quietest = quietest.max(QUIETEST_OF_PAIR * loudest);
+        }
+        let bound = |parameter: usize| match (parameter / 2, parameter % 2, &model.noise) {
+            (0, j, _) => ((rates[0] / model.rates[j]).ln(), (rates[1] / model.rates[j]).ln()),
+            (1, j, Noise::Counts) => ((RAREST / model.levels[j]).ln(), 30.0),
+            (1, j, Noise::Binary(errors)) => {
+                let odds = errors[j] / (1.0 - errors[j]);
+                ((RAREST / odds).ln(), -(RAREST * odds).ln())
+            }
+            (1, ..) => (f64::MIN, f64::MAX),
+            (_, j, _) => ((quietest / model.noise_sd()[j]).ln(), 10.0),
+        };
+        self.coordinates.iter().map(|moved| bound(moved.start)).collect()
+    }
+
+    pub fn totals(&self, model: &Model, data: Data<'_>) -> Result<Totals<PARAMETERS>> {
+        match (self.freedom.locations, self.freedom.scales) {
+            (Tie::Fixed, Tie::Fixed) => Ok(model.totals::<2>(data)?.widened()),
+            _ => model.totals(data),
+        }
+    }
+
+    /// The totals in this chart's coordinates.
+    pub fn project(&self, model: &Model, totals: &Totals<PARAMETERS>) -> Quadratic {
+        let mut gain = [1.0; PARAMETERS];
+        let mut information = totals.information;
+        for j in 0..2 {
+            // Outer products vanish where samples sit exactly on a level, but curvature does not.
+            let missing = match model.noise {
+                Noise::Gaussian(sds) => {
+                    gain[2 + j] = self.unit / sds[j];
+                    -totals.score[4 + j]
+                }
+                _ => -totals.score[2 + j],
+            };
+            information[2 + j][2 + j] += missing.max(0.0);
+        }
+        let (moved, size) = (&self.coordinates, self.coordinates.len());
+        let slope = |i: usize, _| moved[i].clone().map(|p| gain[p] * totals.score[p]).sum();
+        let curvature = |i: usize, k: usize| {
+            let row = |p: usize| {
+                moved[k].clone().map(|q| gain[p] * gain[q] * information[p][q]).sum::<f64>()
+            };
+            moved[i].clone().map(row).sum()
+        };
+        Quadratic {
+            value: totals.loglik,
+            gradient: DVector::from_fn(size, slope),
+            information: DMatrix::from_fn(size, size, curvature),
+        }
+    }
+}
