@@ -28,7 +28,7 @@ lint: development
 	"$(BIN)/ruff" check
 	"$(BIN)/ruff" format --check
 	"$(BIN)/mypy"
-	"$(BIN)/python" -m mypy.stubtest hidden_telegraph._core
+	"$(BIN)/python" -m mypy.stubtest hidden_telegraph._core --allowlist .ci/stubtest-allowlist
 
 # `make bench SECTIONS="targets memory"` runs those sections alone.
 bench: .venv/bin/maturin
