@@ -20,10 +20,6 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    pub fn variance(&self) -> f64 {
-        self.squares / self.pairs
-    }
-
     /// The mean product of two neighbours.
     pub fn covariance(&self) -> f64 {
         self.products / self.pairs

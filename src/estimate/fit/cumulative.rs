@@ -29,7 +29,8 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
         .take_while(|&lag| lag <= 64.max(len / 64));
     let typical: Vec<f64> = lags.map(typical).collect();
     let (first, last) = (typical[0], typical[typical.len() - 1]);
-    let steadily = typical.windows(2).all(|pair| pair[1] > 1.3 * pair[0]);
+    // Four times the lag takes a random walk twice as far, and a slope four times.
+    let steadily = typical.windows(2).all(|pair| (1.3..6.0).contains(&(pair[1] / pair[0])));
     // A jump between two levels would be two standard deviations or more.
     let grows = steadily && last > 4.5 * first && last < 1.5 * survey.sd();
     ensure!(

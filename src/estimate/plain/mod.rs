@@ -59,15 +59,6 @@ impl Sketch {
 }
 
 impl Search {
-    /// Everything estimated, with point sampling and one noise level.
-    pub const SIMPLE: Self = Self {
-        law: Law::Gaussian(Some(Tie::Shared)),
-        sampling: Some(Sampling::Point),
-        levels: None,
-        noise_sd: None,
-        equal_rates: false,
-    };
-
     /// Fits the smallest excerpt that determines the rates. `survey` describes all of `data`.
     pub fn sketch(&self, data: Data<'_>, survey: &Survey) -> Result<Sketch> {
         let total = data.len();
