@@ -1,7 +1,7 @@
 """Efficiency and coverage: python benches/efficiency.py CASE [REPLICATIONS].
 
-CASE is strong (step 3, T = 1e4), weak (step 1, T = 1e5), learnt (`Online` against `fit`, step 3)
-or instruments (`Online` on traces from tests/instruments.py).
+CASE is strong (step 3, T = 1e4), weak (step 1, T = 1e5), coverage (`one_step` alone, weak),
+learnt (`Online` against `fit`, strong) or instruments (`Online` on traces from tests/instruments.py).
 """
 
 import sys
@@ -21,7 +21,12 @@ KNOWN = {
     "equation (36)": ("one_step", {"refresh": False, **BOUNDS}),
 }
 LEARNT = {"fit": "fit", "online": ("online", {"levels": None, "noise_sd": None})}
-CASES = {"strong": (3, 1e4, KNOWN), "weak": (1, 1e5, KNOWN), "learnt": (3, 1e4, LEARNT)}
+CASES = {
+    "strong": (3, 1e4, KNOWN),
+    "weak": (1, 1e5, KNOWN),
+    "coverage": (1, 1e5, {"one_step": "one_step"}),
+    "learnt": (3, 1e4, LEARNT),
+}
 
 
 def compare(step, end, estimators, replications):
