@@ -1,7 +1,7 @@
 """Efficiency and coverage: python benches/efficiency.py CASE [REPLICATIONS].
 
 CASE is strong (step 3, T = 1e4), weak (step 1, T = 1e5), coverage (`one_step` alone, weak),
-learnt (`Online` against `fit`, strong) or instruments (`Online` on traces from tests/instruments.py).
+learnt (`Online` against `fit`, strong) or instruments (`Online` on tests/instruments.py's traces).
 """
 
 import sys

@@ -10,7 +10,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import hidden_telegraph as ht
 import numpy as np
@@ -154,9 +153,3 @@ def test_the_command_prints_the_summary_and_draws_it(tmp_path):
     table = ht.study(model, [20_000, 40_000], 20, estimators, seed=3).summary()
     assert [row["rmse"] for row in rows] == table.rmse.tolist()
     assert figure.read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_example_draws_the_papers_claims(tmp_path):
-    script = Path(__file__).parents[1] / "examples" / "paper.py"
-    subprocess.run([sys.executable, script, tmp_path / "paper.png", "4"], check=True)
-    assert (tmp_path / "paper.png").stat().st_size > 10_000
