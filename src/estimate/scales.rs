@@ -25,6 +25,10 @@ impl Scale {
         self.products / self.pairs
     }
 
+    pub fn correlation(&self) -> f64 {
+        self.products / self.squares.max(f64::MIN_POSITIVE)
+    }
+
     /// The mean product of three neighbours.
     pub fn third_moment(&self) -> f64 {
         self.triples / self.pairs
@@ -32,7 +36,7 @@ impl Scale {
 
     /// The covariance in standard errors, were the blocks independent and alike.
     pub fn prominence(&self) -> f64 {
-        self.products / self.squares.max(f64::MIN_POSITIVE) * self.pairs.sqrt()
+        self.correlation() * self.pairs.sqrt()
     }
 
     /// The same, but safe against noise whose size varies.

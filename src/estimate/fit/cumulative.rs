@@ -37,7 +37,7 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
         !(far(first) && grows),
         Data,
         "the trace wanders ever further, like the cumulative path X and not its increments; \
-         convert it with z = np.diff(X) / dt"
+         convert it with z = np.diff(X) / dt. If it is a signal on a steep baseline, pass drift=True"
     );
     Ok(())
 }

@@ -40,7 +40,9 @@ pub fn fit<'a>(
     options.check()?;
     let grid = Grid::new(traces, clock.into())?;
     let survey = Survey::checked(traces)?;
-    cumulative::refuse(traces, &survey)?;
+    if options.drift != Some(true) {
+        cumulative::refuse(traces, &survey)?;
+    }
     let mut fit = choice::choose(&grid, survey, options)?;
     fit.findings.splice(0..0, fit.cleanup.findings(grid.dt, fit.step().value));
     fit.dt = grid.dt;

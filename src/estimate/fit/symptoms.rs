@@ -4,12 +4,12 @@ use crate::error::filled;
 use crate::estimate::excerpt::on_excerpt;
 use crate::estimate::likelihood::PARAMETERS;
 use crate::estimate::plain::Sketch;
-use crate::estimate::scales::scales;
+use crate::estimate::scales::{Scale, scales};
 use crate::estimate::survey::Survey;
 use crate::filter::{Belief, Sheet};
 use crate::model::Data;
 use crate::samples::borrowed;
-use crate::{Model, Noise, Result};
+use crate::{Model, Noise, Result, Sampling};
 
 /// The least and the most samples whose residuals are examined.
 const EXAMINED: (usize, usize) = (1 << 16, 1 << 19);
@@ -17,6 +17,9 @@ const SIGNIFICANT: f64 = 4.0;
 /// The root of a harmless covariance, in steps: between blocks of up to eight samples, where it
 /// betrays a filter, and between longer ones.
 const HARMLESS: [f64; 2] = [0.012, 0.03];
+/// Noise below this share of the step, and a correlation of the rates' scores that matters there.
+const QUIET: f64 = 0.08;
+const RUNS: f64 = 0.1;
 
 /// Whether some sample lies further out than the noise would ever take it, or a state is so brief
 /// that it may be nothing but such samples.
@@ -39,25 +42,51 @@ pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
     if matches!(model.noise, Noise::Binary(_)) {
         return Ok(false);
     }
+    let size = sketch.size.clamp(EXAMINED.0, EXAMINED.1);
     let units = if model.noise == Noise::Counts { [1.0; 2] } else { model.noise_sd() };
-    let gains = units.map(|unit| unit / model.step().abs());
+    let [low, high] = units.map(|unit| unit / model.step().abs());
+    let shifts = score_scales(model, data, size, [0.0, 0.0, low, high])?;
+    let matters = |(level, scale): (usize, &Scale)| {
+        let harmless = HARMLESS[usize::from(level > 3)];
+        scale.significance().abs() > SIGNIFICANT && scale.covariance().abs() > harmless * harmless
+    };
+    if shifts.iter().enumerate().any(matters) {
+        return Ok(true);
+    }
+    // With hardly any noise, an integrated model explains each sample of a slow edge by jumps of
+    // its own and leaves no residual. Then it is the scores of the rates that come in runs.
+    if model.sampling == Sampling::Point || low.min(high) > QUIET {
+        return Ok(false);
+    }
+    let jumps = score_scales(model, data, size, [1.0, 1.0, 0.0, 0.0])?;
+    Ok(jumps
+        .first()
+        .is_some_and(|scale| scale.significance() > SIGNIFICANT && scale.correlation() > RUNS))
+}
+
+/// The scales, on an excerpt, of this weighted sum of the scores of the rates and the levels.
+fn score_scales(
+    model: &Model,
+    data: Data<'_>,
+    size: usize,
+    weights: [f64; 4],
+) -> Result<Vec<Scale>> {
     let write = &|rows: &[f64], cells: &mut [f64]| {
         const ROW: usize = Belief::<2, PARAMETERS>::ROW;
         for (row, cell) in rows.chunks_exact(ROW).zip(cells) {
-            *cell = row[ROW - 4] * gains[0] + row[ROW - 3] * gains[1];
+            *cell = row[ROW - PARAMETERS..]
+                .iter()
+                .zip(weights)
+                .map(|(score, weight)| score * weight)
+                .sum();
         }
     };
-    on_excerpt(data, sketch.size.clamp(EXAMINED.0, EXAMINED.1), |excerpt| {
-        let mut residuals = filled(0.0, excerpt.len())?;
-        model.rows::<PARAMETERS>(excerpt, Sheet { cells: &mut residuals, width: 1, write })?;
-        let mut rest = &residuals[..];
+    on_excerpt(data, size, |excerpt| {
+        let mut scores = filled(0.0, excerpt.len())?;
+        model.rows::<PARAMETERS>(excerpt, Sheet { cells: &mut scores, width: 1, write })?;
+        let mut rest = &scores[..];
         let pieces: Vec<&[f64]> =
             excerpt.traces().filter_map(|trace| rest.split_off(..trace.len())).collect();
-        let scales = scales(borrowed(&pieces).into_iter(), 0.0, 1.0)?;
-        Ok(scales.iter().enumerate().any(|(level, scale)| {
-            let harmless = HARMLESS[usize::from(level > 3)];
-            scale.significance().abs() > SIGNIFICANT
-                && scale.covariance().abs() > harmless * harmless
-        }))
+        scales(borrowed(&pieces).into_iter(), 0.0, 1.0)
     })
 }
