@@ -29,12 +29,15 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
         .take_while(|&lag| lag <= 64.max(len / 64));
     let typical: Vec<f64> = lags.map(typical).collect();
     let (first, last) = (typical[0], typical[typical.len() - 1]);
+    let longest = 4f64.powi(typical.len() as i32 - 1);
     // Four times the lag takes a random walk twice as far, and a slope four times.
     let steadily = typical.windows(2).all(|pair| (1.3..6.0).contains(&(pair[1] / pair[0])));
     // A jump between two levels would be two standard deviations or more.
     let grows = steadily && last > 4.5 * first && last < 1.5 * survey.sd();
+    // Nor may the wandering end soon after the longest lag, as it does with hum.
+    let goes_on = survey.sd() > 0.2 * (len as f64 / longest).sqrt() * last;
     ensure!(
-        !(far(first) && grows),
+        !(far(first) && grows && goes_on),
         Data,
         "the trace wanders ever further, like the cumulative path X and not its increments; \
          convert it with z = np.diff(X) / dt. If it is a signal on a steep baseline, pass drift=True"
