@@ -8,6 +8,7 @@ from pathlib import Path
 import hidden_telegraph as ht
 import numpy as np
 from peers import Peers, Timed, default_hmmlearn_fit
+from threadpoolctl import threadpool_limits
 from timing import DT, best, case, duration, figure, once, power, row, table
 
 SPEED_UPS = {"loglik": 20, "score": 10, "smooth": 8, "decode": 6, "simulate": 12}
@@ -72,7 +73,13 @@ def fits():
 def batch(traces=10_000, sampled=100):
     z = case(1)[0].simulate(2000, seed=1, replications=traces).values
     default_hmmlearn_fit(z[-1])
-    loop, _ = once(lambda: [default_hmmlearn_fit(trace) for trace in z[:sampled]])
+
+    def loop_on(threads):
+        with threadpool_limits(threads):
+            return once(lambda: [default_hmmlearn_fit(trace) for trace in z[:sampled]])[0]
+
+    # Threads can slow its k-means down on traces this short, so the peer gets the better way.
+    loop = min(loop_on(1), loop_on(None))
     ours = best(lambda: ht.fit_each(z, DT, progress=False))
     table(f"A batch, against default hmmlearn fits scaled up from {sampled}", "Job", *COLUMNS)
     theirs = Timed(loop * traces / sampled, "hmmlearn")
