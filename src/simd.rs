@@ -151,7 +151,7 @@ pub(crate) fn split<S: Simd>(x: V<S>) -> (V<S>, V<S>) {
     (mantissa, V::from_bits((bits >> 52) | ROUND.to_bits()) - (ROUND + 1023.0))
 }
 
-/// The natural logarithm of a positive, normal number.
+/// The natural logarithm of a positive, normal number, to the same bits on any instruction set.
 #[inline(always)]
 pub(crate) fn ln<S: Simd>(x: V<S>) -> V<S> {
     use std::f64::consts::{LN_2, SQRT_2};
@@ -162,7 +162,7 @@ pub(crate) fn ln<S: Simd>(x: V<S>) -> V<S> {
     for term in (1..9).rev() {
         series = (series + 2.0 / f64::from(2 * term + 1)) * square;
     }
-    (series + 2.0).mul_add(ratio, (exponent + 0.5) * LN_2)
+    (series + 2.0) * ratio + (exponent + 0.5) * LN_2
 }
 
 /// Swaps the rows and columns of an 8 × 8 block.

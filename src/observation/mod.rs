@@ -13,6 +13,7 @@ pub(crate) mod point;
 use crate::filter::{Belief, Window};
 use crate::simd::{Lanes, Simd, V};
 
+/// The steps that are staged at a time, and the most vectors for each.
 pub(crate) const STAGE: usize = 8;
 pub(crate) const MOST_STAGED: usize = 25;
 

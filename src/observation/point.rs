@@ -18,6 +18,8 @@ pub(crate) struct Point<const P: usize, const UNEVEN: bool = false> {
 }
 
 impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
+    const WEIGHED: usize = if P > 2 { 7 } else { 3 };
+
     pub fn new(chain: Chain, emissions: [Emission; 2]) -> Self {
         Self { chain, step: chain.step(), emissions }
     }
@@ -44,6 +46,9 @@ impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
 }
 
 impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> {
+    /// Without derivatives a step is short enough to overlap with the next as it is.
+    const STAGED: usize = if P == 0 { 0 } else { Self::WEIGHED };
+
     fn columns(&self) -> usize {
         1 + usize::from(UNEVEN)
     }
@@ -68,32 +73,48 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
         parameter < 2 || parameter % 2 == to
     }
 
+    /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
+    #[inline(always)]
+    fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
+        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
+        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::WEIGHED)) {
+            let z = z.load(simd);
+            let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
+            for (j, law) in self.emissions.iter().enumerate() {
+                let x = (z - law.mean) * law.gain;
+                let density = x.mul_add(law.quadratic, law.linear).mul_add(x, law.constant);
+                log[j] = seen.select(density, zero);
+                if P > 2 {
+                    staged[3 + j] = seen.select(x, zero).into();
+                    staged[5 + j] = seen.select(x.mul_add(x, -1.0), zero).into();
+                }
+            }
+            let first_leads = log[0].simd_ge(log[1]);
+            let ratio = exp(-(log[0] - log[1]).abs().min(STRONGEST_EVIDENCE));
+            staged[0] = log[0].max(log[1]).into();
+            staged[1] = first_leads.select(one, ratio).into();
+            staged[2] = first_leads.select(ratio, one).into();
+        }
+    }
+
     #[inline(always)]
     fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 2, P> {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        let z = window.at(simd, 0, 0);
-        let seen = z.simd_eq(z);
-        let (mut x, mut log) = ([zero; 2], [zero; 2]);
-        for (j, law) in self.emissions.iter().enumerate() {
-            x[j] = (z - law.mean) * law.gain;
-            let density = x[j].mul_add(law.quadratic, law.linear).mul_add(x[j], law.constant);
-            log[j] = seen.select(density, zero);
+        let mut own = [Lanes::default(); 3];
+        if P == 0 {
+            self.stage(simd, &[window.at(simd, 0, 0).into()], &mut own);
         }
-        let first_leads = log[0].simd_ge(log[1]);
-        let ratio = exp(-(log[0] - log[1]).abs().min(STRONGEST_EVIDENCE));
-        let weight = [first_leads.select(one, ratio), first_leads.select(ratio, one)];
-
-        let step = self.transition(simd, window);
+        let (step, staged) =
+            (self.transition(simd, window), if P == 0 { &own } else { window.staged });
         let mut transfer = Transfer::zero(simd);
-        transfer.log_scale = log[0].max(log[1]);
+        transfer.log_scale = staged[0].load(simd);
         for j in 0..2 {
-            let scores = [seen.select(x[j], zero), seen.select(x[j].mul_add(x[j], -1.0), zero)];
+            let weight = staged[1 + j].load(simd);
             for i in 0..2 {
-                transfer.matrix[i][j] = step.matrix[i][j] * weight[j];
+                transfer.matrix[i][j] = step.matrix[i][j] * weight;
                 for p in 0..P {
                     transfer.slopes[p][i][j] = match p {
-                        0 | 1 => step.slopes[p][i][j] * weight[j],
-                        _ => transfer.matrix[i][j] * scores[p / 2 - 1],
+                        0 | 1 => step.slopes[p][i][j] * weight,
+                        _ => transfer.matrix[i][j] * staged[1 + p].load(simd),
                     };
                 }
             }

@@ -30,8 +30,9 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
     let typical: Vec<f64> = lags.map(typical).collect();
     let (first, last) = (typical[0], typical[typical.len() - 1]);
     let longest = 4f64.powi(typical.len() as i32 - 1);
-    // Four times the lag takes a random walk twice as far, and a slope four times.
-    let steadily = typical.windows(2).all(|pair| (1.3..6.0).contains(&(pair[1] / pair[0])));
+    // Four times the lag takes a random walk twice as far, and a slope about four times;
+    // the tails of noiseless edges grow much faster.
+    let steadily = typical.windows(2).all(|pair| (1.3..30.0).contains(&(pair[1] / pair[0])));
     // A jump between two levels would be two standard deviations or more.
     let grows = steadily && last > 4.5 * first && last < 1.5 * survey.sd();
     // Nor may the wandering end soon after the longest lag, as it does with hum.

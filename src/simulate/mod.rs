@@ -3,8 +3,10 @@
 //! A replication has one random stream for its jumps and one for each block of its noise, so its
 //! samples do not depend on threads, on its length, or on how it is cut into calls.
 
+mod normal;
+
 use rand::{RngExt, SeedableRng};
-use rand_distr::{Distribution, Exp1, Poisson, StandardNormal};
+use rand_distr::{Distribution, Exp1, Poisson};
 use rand_xoshiro::Xoshiro256PlusPlus as Stream;
 
 use crate::error::{ensure, filled};
@@ -186,17 +188,14 @@ fn observe(model: &Model, shares: &mut [f64], mut noise: Stream) {
     let levels = model.levels;
     match model.noise {
         Noise::Gaussian([sd, other]) if sd == other => {
-            for value in shares {
-                *value = mix(levels, *value) + sd * noise.sample::<f64, _>(StandardNormal);
-            }
+            normal::apply(shares, &mut noise, |share, noise| mix(levels, share) + sd * noise);
         }
         Noise::Gaussian(sds) => {
             let unit = sds[0].max(sds[1]);
             let variances = sds.map(|sd| (sd / unit).powi(2));
-            for value in shares {
-                let sd = unit * mix(variances, *value).sqrt();
-                *value = mix(levels, *value) + sd * noise.sample::<f64, _>(StandardNormal);
-            }
+            normal::apply(shares, &mut noise, |share, noise| {
+                mix(levels, share) + unit * mix(variances, share).sqrt() * noise
+            });
         }
         // The recorder has done it.
         Noise::Correlated(_) => {}
