@@ -6,6 +6,7 @@ import hidden_telegraph as ht
 import instruments
 import numpy as np
 import pytest
+from scipy import signal, stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::hidden_telegraph.FitWarning")
 RUNS = 10
@@ -127,3 +128,56 @@ def test_dwells_far_from_exponential_give_effective_rates_with_sandwich_errors(l
         errors.append(result.rates_se[0])
     assert np.mean(rates) == pytest.approx(0.01, rel=0.06)
     assert 0.65 < np.mean(errors) / np.std(rates) < 1.6
+
+
+def telegraph(seed, n, rates=(0.01, 0.025)):
+    """A noiseless signal and unit white noise."""
+    case = instruments.draw("clean", seed, n, rates=rates, noise=0)
+    return case.samples, np.random.default_rng(seed).standard_normal(n)
+
+
+def low_pass(z, tau, poles=1):
+    for _ in range(poles):
+        z = signal.lfilter([-np.expm1(-1 / tau)], [1, -np.exp(-1 / tau)], z)
+    return z
+
+
+SPOILERS = {
+    "heavy tails": lambda y, e: y + 0.18 * stats.t.ppf(stats.norm.cdf(e), 4),
+    "brief bursts": lambda y, e: y + 0.15 * e + np.convolve(2.0 * (e[::-1] > 2.9), [1, 1], "same"),
+    "placeholders": lambda y, e: np.where(e[::-1] > 2, -999, y + 0.2 * e),
+    "a filter and no noise": lambda y, e: low_pass(y, 3),
+    "a filter and gaps": lambda y, e: np.where(e[::-1] > 2, np.nan, low_pass(y + 0.7 * e, 3)),
+    "noise wider than counts": lambda y, e: np.rint((6 + 30 * y) * np.exp(0.35 * e)),
+}
+
+
+@pytest.mark.parametrize("fault", SPOILERS)
+def test_other_faults_leave_the_rates_alone(fault):
+    y, noise = telegraph(1, 150_000)
+    result = ht.fit(SPOILERS[fault](y, noise), 1.0)
+    assert result.status == "ok"
+    np.testing.assert_allclose(result.rates, ht.fit(y + 0.1 * noise, 1.0).rates, rtol=0.06)
+
+
+@pytest.mark.parametrize(("n", "slower", "tau"), [(3000, 1, 1.5), (20_000, 10, 5)])
+def test_few_slow_edges_are_neither_drift_nor_a_cumulative_path(n, slower, tau):
+    drawn = [telegraph(seed, n, np.divide((0.01, 0.025), slower)) for seed in range(20)]
+    steps = [ht.fit(low_pass(y + 0.3 * noise, tau, 4), 1.0).step for y, noise in drawn]
+    assert np.mean(np.abs(np.subtract(steps, 1)) < 0.08) >= 0.9
+
+
+def test_bleaching_flat_noise_and_bare_offsets_are_no_signal():
+    rng = np.random.default_rng(6)
+    assert ht.fit([rng.normal(0, 1, 50_000), rng.normal(0.6, 1, 50_000)], 1.0).status == "no_switching"
+    traces = [
+        *rng.poisson(30 * np.exp(-np.arange(5000) / 5000), (20, 5000)),
+        *rng.random((20, 500)),
+    ]
+    assert ht.fit_each(traces, 1.0).rate_up.isna().mean() >= 0.95
+
+
+@pytest.mark.parametrize("given", [{"levels": (0, 2)}, {"levels": (0.7, 0.3)}, {"noise_sd": 0.1}])
+def test_wrong_given_values_are_pointed_out(given):
+    y, noise = telegraph(2, 20_000)
+    assert "given levels or noise" in ht.fit(y + 0.25 * noise, 1.0, **given).message

@@ -65,3 +65,10 @@ def test_the_quantum_dot_has_three_levels(data):
     z, times = (np.fromfile(data / f"quantum_dot/{name}.f64") for name in ("current", "time"))
     with pytest.warns(ht.FitWarning, match="more than two levels"):
         assert ht.fit(z, times=times).status == "not_two_state"
+
+
+@pytest.mark.filterwarnings("ignore::hidden_telegraph.FitWarning")
+def test_the_patch_recording_is_filtered(data):
+    result = ht.fit(ht.read(next((data / "patch").glob("*.csv"))))
+    assert (result.noise, result.dt) == ("correlated", 1e-5)
+    assert 1.7 < result.step < 2.2

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import sys
 from typing import Any, TypeAlias, TypeVar
 
@@ -20,6 +21,10 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 def as_numbers(z: object) -> NDArray[Any]:
     """A real or complex array of any shape with NaN for gaps, copied only if it must be."""
+    if isinstance(z, str | os.PathLike):
+        raise DataError(f"expected samples, not the name {z!r}; load a file with `read` first")
+    if hasattr(z, "jump_times"):
+        raise DataError("expected samples, not a Simulation; pass its `values`")
     if type(z) is not np.ndarray:
         z = _unwrapped(z)
     if z.dtype.kind == "b":
@@ -66,7 +71,8 @@ def as_samples(z: object) -> NDArray[Any]:
         raise DataError(
             f"expected one trace, not an array of shape {array.shape}. Use `fit_each` for a "
             "result per row, `fit(list(z), dt)` to pool the rows, or `fit(z, dt, channels=m)` "
-            "if the m columns are channels of one recording"
+            "if the m columns are channels of one recording. If one column is time, pass the "
+            "other, with that one as `times=`"
         )
     return array
 

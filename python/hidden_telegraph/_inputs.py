@@ -90,7 +90,7 @@ def as_interval(value: Any, name: str = "dt") -> tuple[float, str | None]:
     except (TypeError, ValueError, OverflowError):
         length = np.nan
     if not 0 < length < np.inf:
-        raise ValueError(f"{name} must be positive and finite, not {value!r}")
+        raise ValueError(f"{name} must be a positive, finite number or a duration, not {value!r}")
     return length, unit
 
 

@@ -226,6 +226,13 @@ impl Model {
         )))
     }
 
+    /// That part for pooled traces.
+    pub(crate) fn unmoved(&self, data: Data<'_>) -> Result<f64> {
+        let counted =
+            data.traces().filter(|trace| self.noise == Noise::Counts && !trace.is_empty());
+        counted.map(|trace| self.admit(trace)).sum()
+    }
+
     fn emissions(&self) -> [Emission; 2] {
         [0, 1].map(|j| match self.noise {
             Noise::Gaussian(_) | Noise::Correlated(_) => {

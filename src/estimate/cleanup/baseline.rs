@@ -9,7 +9,7 @@ use crate::{FitOptions, Result, Samples};
 /// A baseline that varies by less than this share of the step, as a standard deviation, is left in.
 const NEGLIGIBLE: f64 = 0.025;
 /// A bin lasts a dwell, but within these limits: the fewest samples, and the fewest bins.
-const FINEST: (usize, usize) = (8, 256);
+const FINEST: (usize, usize) = (8, 64);
 
 impl Cleanup {
     /// Estimates the baseline afresh. Returns whether there is one worth subtracting.
@@ -21,12 +21,13 @@ impl Cleanup {
         occupation: &mut Occupation,
         options: &FitOptions,
     ) -> Result<bool> {
-        self.drop_baselines();
+        self.traces.iter_mut().for_each(|correction| correction.baseline = None);
         let longest = raw.iter().map(|trace| trace.len()).max().unwrap_or(0);
         let spacing = (occupation.dwell as usize).min(longest / FINEST.1).max(FINEST.0);
         let spacing = spacing.max(longest.div_ceil(MAX_BINS));
         let sums = bin_sums(&borrowed(&self.lazily(raw)), occupation, spacing)?;
-        let step = local_step(&sums).unwrap_or(occupation.levels[1] - occupation.levels[0]);
+        let width = (2.0 * occupation.dwell / spacing as f64).ceil() as usize;
+        let step = local_step(&sums, width).unwrap_or(occupation.levels[1] - occupation.levels[0]);
         occupation.levels[1] = occupation.levels[0] + step;
 
         let heights = |bins: &Vec<[f64; 3]>| -> Vec<Bin<1>> {
@@ -103,17 +104,24 @@ fn bin_sums(
     traces.iter().enumerate().map(one).collect()
 }
 
-/// The step, from second differences of neighbouring bins, which no smooth baseline disturbs.
-fn local_step(traces: &[Vec<[f64; 3]>]) -> Option<f64> {
+/// The step, from second differences of stretches of `width` bins. No smooth baseline disturbs
+/// these, and stretches of a few dwells are long enough for the shape of an edge not to.
+fn local_step(traces: &[Vec<[f64; 3]>], width: usize) -> Option<f64> {
     let (mut products, mut squares) = (0.0, 0.0);
-    for bins in traces.iter().flat_map(|bins| bins.windows(3)) {
-        let seen = bins[0][2].min(bins[1][2]).min(bins[2][2]);
-        if seen > 0.0 {
-            let bend = |k: usize| {
-                bins[0][k] / bins[0][2] - 2.0 * bins[1][k] / bins[1][2] + bins[2][k] / bins[2][2]
-            };
-            (products, squares) =
-                (products + seen * bend(0) * bend(1), squares + seen * bend(0) * bend(0));
+    for bins in traces {
+        let width = width.min(bins.len() / 6).max(1);
+        let total =
+            |bins: &[[f64; 3]]| [0, 1, 2].map(|k| bins.iter().map(|bin| bin[k]).sum::<f64>());
+        let stretches: Vec<[f64; 3]> = bins.windows(width).map(total).collect();
+        for window in stretches.windows(2 * width + 1) {
+            let [before, at, after] = [0, width, 2 * width].map(|k| window[k]);
+            let seen = before[2].min(at[2]).min(after[2]);
+            if seen > 0.0 {
+                let bend =
+                    |k: usize| before[k] / before[2] - 2.0 * at[k] / at[2] + after[k] / after[2];
+                (products, squares) =
+                    (products + seen * bend(0) * bend(1), squares + seen * bend(0) * bend(0));
+            }
         }
     }
     Some(products / squares).filter(|step| step.is_normal())
@@ -130,8 +138,10 @@ pub(super) fn sentence(traces: &[Correction], step: f64) -> Option<String> {
     let values = || tracks().flat_map(|track| track.knots().as_flattened()).copied();
     let span = (values().reduce(f64::max)? - values().reduce(f64::min)?) / step.abs();
     let size = if span.is_finite() { format!(", spanning {span:.2} steps") } else { String::new() };
-    Some(match tracks().all(Track::is_constant) && traces.len() > 1 {
-        true => format!("Subtracted an offset from each trace{size}."),
-        false => format!("Subtracted a slow drift of the baseline{size}."),
-    })
+    let what = match (traces.len(), tracks().all(Track::is_constant)) {
+        (1, _) => "a slow drift of the baseline",
+        (_, true) => "an offset from each trace",
+        (_, false) => "each trace's offset and slow drift",
+    };
+    Some(format!("Subtracted {what}{size}."))
 }

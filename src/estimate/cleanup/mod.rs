@@ -96,10 +96,6 @@ impl Cleanup {
         }
     }
 
-    pub fn drop_baselines(&mut self) {
-        self.traces.iter_mut().for_each(|correction| correction.baseline = None);
-    }
-
     /// Turns these ranges of each trace into gaps. Returns how many samples that adds.
     fn set_aside(&mut self, ranges: Vec<Vec<Range<usize>>>) -> usize {
         if ranges.iter().all(Vec::is_empty) {

@@ -12,6 +12,11 @@ use crate::{Result, Samples};
 const PROBES: usize = 8192;
 /// The share of samples at each end that may be spikes.
 const TAIL: f64 = 0.005;
+/// Likewise for samples that lie so many times the width of the rest away.
+const CORE: f64 = 0.1;
+const ABSURD: f64 = 50.0;
+/// A sharp spike lasts at most this many samples.
+const BRIEF: usize = 4;
 /// Samples this far apart often lie on different levels, yet on nearly the same baseline.
 const ACROSS_JUMPS: usize = 61;
 /// A spike stands this many standard deviations of white noise clear of both neighbours.
@@ -32,8 +37,14 @@ impl Cleanup {
         if !(high > low) {
             return Ok(());
         }
-        let (low, high) = (2.0 * low - high, 2.0 * high - low);
-        let mut ranges = find(&traces, |[_, z, _]| (z < low) | (z > high))?;
+        let (mut low, mut high) = (2.0 * low - high, 2.0 * high - low);
+        // Placeholders such as −999 may be too many for the tails, but lie absurdly far out.
+        let core = [quantile(&mut values, CORE), quantile(&mut values, 1.0 - CORE)];
+        if core[1] > core[0] {
+            let reach = ABSURD * (core[1] - core[0]);
+            (low, high) = (low.max(core[0] - reach), high.min(core[1] + reach));
+        }
+        let mut ranges = find(&traces, |z, _| (z < low) | (z > high))?;
         for (ranges, trace) in ranges.iter_mut().zip(&traces) {
             for range in ranges.iter_mut().filter(|range| range.len() > 1) {
                 let end = range.end + (range.len() + 2).min(RECOVERY);
@@ -44,7 +55,7 @@ impl Cleanup {
         Ok(())
     }
 
-    /// Sets aside single samples that stand further from both neighbours than a jump could take them.
+    /// Sets aside samples that stand further from neighbours on both sides than a jump could take them.
     pub fn set_aside_sharp(&mut self, raw: &[&dyn Samples]) -> Result<()> {
         let cleaned = self.apply(raw)?;
         let traces = borrowed(&cleaned);
@@ -55,9 +66,10 @@ impl Cleanup {
         // For white noise, 84% of neighbours are within two standard deviations.
         let (noise, jump) = (distance(1, 0.84) / 2.0, distance(ACROSS_JUMPS, 1.0 - 2.0 * TAIL));
         let above = |bar: f64| {
-            find(&traces, move |[before, z, after]| {
+            let clear = move |z: f64, [before, after]: [f64; 2]| {
                 ((z - before > bar) & (z - after > bar)) | ((before - z > bar) & (after - z > bar))
-            })
+            };
+            find(&traces, move |z, [near, far]| clear(z, near) | clear(z, far))
         };
         if !(noise > 0.0 && jump > 0.0) {
             return Ok(());
@@ -71,19 +83,26 @@ impl Cleanup {
     }
 }
 
-/// The runs of samples for which `is_spike` holds, given each between its neighbours.
+/// The runs of samples for which `is_spike` holds, given each and its near and far neighbours.
 fn find(
     traces: &[&dyn Samples],
-    is_spike: impl Fn([f64; 3]) -> bool,
+    is_spike: impl Fn(f64, [[f64; 2]; 2]) -> bool,
 ) -> Result<Vec<Vec<Range<usize>>>> {
-    let mut scratch = vec![0.0; BLOCK + 2];
+    let mut scratch = vec![0.0; BLOCK + 2 * BRIEF];
     let in_trace = |&trace: &&dyn Samples| {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for start in (0..trace.len()).step_by(BLOCK) {
             crate::parallel::check_interrupt()?;
-            let block = trace.padded(start, 1, &mut scratch[..BLOCK.min(trace.len() - start) + 2]);
-            for (k, around) in block.windows(3).enumerate() {
-                if is_spike([around[0], around[1], around[2]]) {
+            let block = trace.padded(
+                start,
+                BRIEF,
+                &mut scratch[..BLOCK.min(trace.len() - start) + 2 * BRIEF],
+            );
+            for (k, around) in block.windows(2 * BRIEF + 1).enumerate() {
+                if is_spike(
+                    around[BRIEF],
+                    [1, BRIEF].map(|lag| [around[BRIEF - lag], around[BRIEF + lag]]),
+                ) {
                     match runs.last_mut().filter(|run| run.end == start + k) {
                         Some(run) => run.end += 1,
                         None => runs.push(start + k..start + k + 1),

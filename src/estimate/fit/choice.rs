@@ -1,9 +1,10 @@
 //! The choice of clean-up and model: the simplest that leaves nothing of consequence unexplained.
 
 use super::clock::Grid;
+use super::misfit::Misfit;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
-use super::verdict::{self, Misfit};
+use super::verdict;
 use super::{law, levels, symptoms, tails};
 use crate::estimate::cleanup::{Cleaned, Cleanup, Occupation};
 use crate::estimate::correlated::{self, Constraints, CorrelatedFit, Verdict};
@@ -81,7 +82,9 @@ impl<'a> Case<'a> {
         if self.has_more_levels(true)? {
             return self.plain_fit(Some(Misfit::Levels));
         }
-        match correlated.map_or_else(|| self.correlated_fit(), |fit| Ok(Some(fit)))? {
+        match correlated
+            .map_or_else(|| self.correlated_fit(self.options.levels), |fit| Ok(Some(fit)))?
+        {
             Some(fit) if fit.verdict == Verdict::NotTwoLevels => {
                 self.plain_fit(Some(Misfit::Levels))
             }
@@ -165,33 +168,32 @@ impl<'a> Case<'a> {
         let options = self.options;
         let allowed =
             options.allows(options.drift) || self.raw.len() > 1 && options.allows(options.offsets);
-        let mut changed =
+        let levelled =
             allowed && self.cleanup.level_roughly(&borrowed(&self.cleaned), &self.survey)?;
-        if changed {
+        if levelled {
             self.refresh()?;
         }
-        let fit = self.correlated_fit()?;
-        match fit
-            .as_ref()
-            .filter(|fit| matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels))
-        {
-            Some(fit) => {
-                let mut occupation = Occupation::new(&fit.model(), &borrowed(&self.cleaned))?;
-                changed |= self.cleanup.subtract_baseline(&self.raw, &mut occupation, &options)?;
-                if options.allows(options.hum) {
-                    let cleaned = self.cleanup.lazily(&self.raw);
-                    changed |= self
-                        .cleanup
-                        .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
-                }
-            }
-            None => self.cleanup.drop_baselines(),
+        let fit = self.correlated_fit(None)?;
+        let switches =
+            |fit: &&CorrelatedFit| matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels);
+        let Some(switching) = fit.as_ref().filter(switches) else { return Ok(fit) };
+        let mut occupation = Occupation::new(&switching.model(), &borrowed(&self.cleaned))?;
+        let mut changed = self.cleanup.subtract_baseline(&self.raw, &mut occupation, &options)?;
+        if options.allows(options.hum) {
+            let cleaned = self.cleanup.lazily(&self.raw);
+            changed |= self
+                .cleanup
+                .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
         }
-        if changed { self.refresh().map(|()| None) } else { Ok(fit) }
+        if levelled || changed {
+            self.refresh()?;
+            return Ok(None);
+        }
+        Ok(fit.filter(|_| options.levels.is_none()))
     }
 
-    fn correlated_fit(&self) -> Result<Option<CorrelatedFit>> {
-        let FitOptions { levels, equal_rates, noise, .. } = self.options;
+    fn correlated_fit(&self, levels: Option<[f64; 2]>) -> Result<Option<CorrelatedFit>> {
+        let FitOptions { equal_rates, noise, .. } = self.options;
         let fit = correlated::fit(&borrowed(&self.cleaned), &Constraints { levels, equal_rates })?;
         if fit.is_none() && noise == Some(NoiseKind::Correlated) {
             return Err(Error::Data(
@@ -208,6 +210,8 @@ impl<'a> Case<'a> {
     }
 
     fn plain_fit(&mut self, misfit: Option<Misfit>) -> Result<Fit> {
+        let misfit =
+            misfit.or_else(|| Misfit::of_given(self.plain.as_ref()?.sketch.best(), &self.options));
         let examined = self.plain.take().filter(|_| !self.options.fixes_anything());
         let fit = self.on_data(|data| {
             let (search, sketch) = match examined {

@@ -24,21 +24,26 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
     if distances(1, 16).filter(|&step| far(step)).count() < 3 {
         return Ok(());
     }
-    let typical = |lag: usize| quantile(&mut distances(lag, PROBES).collect::<Vec<_>>(), 0.5);
+    // The median distance at each lag, and how far beyond it the greater distances lie.
     let lags = std::iter::successors(Some(1), |lag| Some(4 * lag))
-        .take_while(|&lag| lag <= 64.max(len / 64));
-    let typical: Vec<f64> = lags.map(typical).collect();
-    let (first, last) = (typical[0], typical[typical.len() - 1]);
-    let longest = 4f64.powi(typical.len() as i32 - 1);
-    // Four times the lag takes a random walk twice as far, and a slope about four times;
-    // the tails of noiseless edges grow much faster.
+        .take_while(|&lag| lag <= 64.max(len / 32));
+    let spread = |lag: usize| {
+        let mut all: Vec<f64> = distances(lag, PROBES).collect();
+        let median = quantile(&mut all, 0.5);
+        (median, quantile(&mut all, 0.97) / median)
+    };
+    let (typical, tails): (Vec<f64>, Vec<f64>) = lags.map(spread).unzip();
+    // Four times the lag takes a random walk twice as far, and a slope about four times; the tails
+    // of noiseless edges grow much faster.
     let steadily = typical.windows(2).all(|pair| (1.3..30.0).contains(&(pair[1] / pair[0])));
-    // A jump between two levels would be two standard deviations or more.
-    let grows = steadily && last > 4.5 * first && last < 1.5 * survey.sd();
+    // Between two levels, a long lag gives either noise or a whole step of two deviations or more.
+    let last = typical[typical.len() - 1];
+    let jumpless = last < 1.5 * survey.sd() && tails.iter().rev().take(2).all(|&tail| tail < 4.5);
     // Nor may the wandering end soon after the longest lag, as it does with hum.
+    let longest = 4f64.powi(typical.len() as i32 - 1);
     let goes_on = survey.sd() > 0.2 * (len as f64 / longest).sqrt() * last;
     ensure!(
-        !(far(first) && grows && goes_on),
+        !(far(typical[0]) && steadily && jumpless && goes_on),
         Data,
         "the trace wanders ever further, like the cumulative path X and not its increments; \
          convert it with z = np.diff(X) / dt. If it is a signal on a steep baseline, pass drift=True"

@@ -11,8 +11,8 @@ use crate::{Model, Noise, Result, Samples};
 
 /// Above this, counts are as good as Gaussian with a noise level for each state.
 const MANY_COUNTS: f64 = 500.0;
-/// Below this mean, a Gaussian with its own noise level would collapse onto the zeros.
-const FEW_COUNTS: f64 = 5.0;
+/// A narrower Gaussian would give one whole number a density above one.
+const NARROWEST: f64 = 0.45;
 
 /// The search that suits the data and the options, and its sketch.
 pub(super) fn choose(
@@ -52,10 +52,12 @@ pub(super) fn choose(
         }
         None if options.noise_sd.is_none() && two_valued()? => sketch(Law::Binary(values)),
         None if options.noise_sd.is_none() && ends[1] < MANY_COUNTS && counts()? => {
-            let poisson = sketch(Law::Counts)?;
-            let fits =
-                on_excerpt(data, poisson.1.size, |excerpt| is_poisson(poisson.1.best(), excerpt))?;
-            if fits { Ok(poisson) } else { sketch(Law::Gaussian(None)) }
+            let (poisson, gaussian) = (sketch(Law::Counts)?, sketch(Law::Gaussian(None))?);
+            let models = [&poisson, &gaussian].map(|(_, sketch)| &sketch.best().model);
+            let fits = on_excerpt(data, poisson.1.size, |excerpt| {
+                is_poisson(models[0], models[1], excerpt)
+            })?;
+            Ok(if fits { poisson } else { gaussian })
         }
         _ => sketch(Law::Gaussian(None)),
     }
@@ -63,20 +65,11 @@ pub(super) fn choose(
 
 /// Whether counts explain whole numbers at least as well as Gaussian noise, whose density at whole
 /// numbers is nearly a probability.
-fn is_poisson(top: &Maximum, data: Data<'_>) -> Result<bool> {
-    let means = top.model.levels;
-    if means[0].max(means[1]) < 2.0 {
-        return Ok(true);
-    }
-    let sd = (means[0] / 2.0 + means[1] / 2.0).sqrt();
-    let scales = if means[0].min(means[1]) < FEW_COUNTS { Tie::Shared } else { Tie::Each };
-    let rival = Model { noise: Noise::Gaussian([sd; 2]), ..top.model.clone() };
-    let rival = maximize(&rival, Freedom { scales, ..top.freedom() }, data, 1.0)?;
-    let mut loglik = top.loglik;
-    for trace in data.traces().filter(|trace| !trace.is_empty()) {
-        loglik += top.model.admit(trace)?;
-    }
-    Ok(loglik + 2.0 * price(data.len()) > rival.loglik)
+fn is_poisson(counts: &Model, gaussian: &Model, data: Data<'_>) -> Result<bool> {
+    let noise = Noise::Gaussian(gaussian.noise_sd().map(|sd| sd.max(NARROWEST)));
+    let rival = Model { noise, ..gaussian.clone() }.totals::<0>(data)?.loglik;
+    let loglik = counts.totals::<0>(data)?.loglik + counts.unmoved(data)?;
+    Ok(loglik + 2.0 * price(data.len()) > rival)
 }
 
 /// A readout with no sign of errors is taken as exact, which gives the dwell-time answer.

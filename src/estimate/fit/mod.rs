@@ -6,6 +6,7 @@ mod cumulative;
 mod dwells;
 mod law;
 mod levels;
+mod misfit;
 mod options;
 mod result;
 mod symptoms;
@@ -40,7 +41,7 @@ pub fn fit<'a>(
     options.check()?;
     let grid = Grid::new(traces, clock.into())?;
     let survey = Survey::checked(traces)?;
-    if options.drift != Some(true) {
+    if options.drift != Some(true) && options.noise != Some(NoiseKind::Correlated) {
         cumulative::refuse(traces, &survey)?;
     }
     let mut fit = choice::choose(&grid, survey, options)?;

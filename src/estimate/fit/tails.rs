@@ -13,6 +13,8 @@ use crate::{Model, Noise, Result, Sampling};
 const SIZES: [usize; 3] = [4, 8, 16];
 /// The highest rate per block at which blocks still lose little.
 const UNHURRIED: f64 = 0.7;
+/// If less than this share of the step is left, the blocks have blurred real dwells.
+const KEPT: f64 = 0.97;
 /// The least skewness and excess kurtosis that are worth a look, and the chance allowed for in
 /// standard errors.
 const MISSHAPEN: [f64; 2] = [0.2, 0.3];
@@ -39,6 +41,9 @@ pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, M
     for size in SIZES {
         let (last_size, last) = best.as_ref().map_or((1, top), |(size, last)| (*size, last));
         let start = rescaled(&last.model, size as f64 / last_size as f64);
+        if start.rates.iter().any(|&rate| rate > UNHURRIED) {
+            break;
+        }
         let next = blocks::with(data.columns, size, |means| {
             let means = Data::even(means);
             maximize(&start, top.freedom(), means, tolerance(means.len()))
@@ -46,8 +51,9 @@ pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, M
         let fall = (start.chain().switches() / next.model.chain().switches()).ln();
         // Both estimates see the same dwells, so they differ by much less than either's error.
         let chance = next.rate_error() * next.model.chain().total().sqrt() * 1.5;
-        let unhurried = next.model.rates.iter().all(|&rate| rate < UNHURRIED);
-        if !(next.converged && unhurried && fall > FALL[usize::from(best.is_some())].max(chance)) {
+        let same_signal = next.model.step() / top.model.step() > KEPT;
+        if !(next.converged && same_signal && fall > FALL[usize::from(best.is_some())].max(chance))
+        {
             break;
         }
         best = Some((size, next));

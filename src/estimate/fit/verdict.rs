@@ -1,8 +1,9 @@
 //! From a maximum to a result: its status, its errors and its words.
 
+use super::misfit::Misfit;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
-use super::{dwells, tails};
+use super::tails;
 use crate::estimate::Status;
 use crate::estimate::blocks;
 use crate::estimate::cleanup::Cleanup;
@@ -10,12 +11,16 @@ use crate::estimate::correlated::{CorrelatedFit, Verdict};
 use crate::estimate::excerpt::{ladder, on_excerpt};
 use crate::estimate::likelihood::{Errors, Maximum, PARAMETERS, Tie};
 use crate::estimate::plain::rivals::{self, gaussian_twin, independent_noise};
+use crate::estimate::scales::scales;
 use crate::estimate::survey::Survey;
 use crate::model::Data;
 use crate::{Model, Noise, Result, Sampling};
 
 /// The highest rate per sample that can still be resolved.
 const FASTEST: f64 = 2.5;
+/// Above this total rate, independent noise of the right shape would fit as well.
+const HASTY: f64 = 2.0;
+const FEWEST_JUMPS: f64 = 0.2;
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
 /// The log-likelihood that two states must gain over Gaussian noise of the same spectrum.
@@ -33,44 +38,10 @@ const TOO_FAST: &str =
 const NOT_CONVERGED: &str =
     "The optimiser stopped before it reached a maximum. Try fixing the levels or the noise.";
 
-const MORE_LEVELS: &str = "The signal rests on more than two levels, as with a third state or a second trap, so \
-    these are effective rates between two groups of levels. Look at the histogram in the figure.";
-
 /// The relative error allowed for in the size of correlated noise.
 const NOISE_ALLOWANCE: f64 = 0.02;
 /// A sandwich takes batches of about this many switches, but at least this many batches.
 const BATCH: (f64, usize) = (40.0, 16);
-
-/// How two states fail to describe a signal that does switch.
-#[derive(Clone, Copy)]
-pub(super) enum Misfit {
-    Levels,
-    /// The level at fault, and its dwells' variance over their squared mean.
-    Dwells(&'static str, f64),
-}
-
-impl Misfit {
-    /// A caller who names a textbook model gets it unjudged.
-    fn of_dwells(model: &Model, data: Data<'_>, options: &FitOptions) -> Result<Option<Self>> {
-        let found = if options.is_searching() { dwells::misfit(model, data)? } else { None };
-        let name = |state: usize| if (state == 1) == (model.step() > 0.0) { "high" } else { "low" };
-        Ok(found.map(|(state, dispersion)| Self::Dwells(name(state), dispersion)))
-    }
-
-    fn message(self) -> String {
-        let Self::Dwells(level, dispersion) = self else { return MORE_LEVELS.into() };
-        let cause = if dispersion > 1.0 {
-            "several states share a level, or the rates change"
-        } else {
-            "switching is driven"
-        };
-        format!(
-            "Dwells at the {level} level are far from exponential: their variance is {dispersion:.2} \
-             times an exponential's, as when {cause}. These are effective rates, one over the mean \
-             dwell. Look at the dwell distributions in the figure."
-        )
-    }
-}
 
 impl Fit {
     /// A result with no model yet.
@@ -123,10 +94,7 @@ pub(super) fn plain(
         _ if model.noise_sd()[0] != model.noise_sd()[1] => NoiseKind::PerState,
         _ => NoiseKind::White,
     };
-    let mut unmoved = 0.0;
-    for trace in data.traces().filter(|trace| noise == NoiseKind::Counts && !trace.is_empty()) {
-        unmoved += model.admit(trace)?;
-    }
+    let unmoved = model.unmoved(data)?;
     let mut fit = Fit::blank(noise, independent_noise(model, survey) + unmoved, data, survey);
     if let Some((status, message)) = objection(&top, data, survey, options)? {
         return Ok(fit.judged(status, message));
@@ -223,14 +191,16 @@ fn objection(
     let needed = rivals::needed(survey);
     let switches =
         rivals::gain(top, survey) > needed || fixed && gain_over_either_state(top, data)? > needed;
-    if !switches {
+    // Pooled traces at different heights fit two states with no jump between them.
+    let jumps = model.chain().switches() * data.len() as f64;
+    if !switches || jumps < FEWEST_JUMPS {
         return Ok(Some((Status::NoSwitching, NO_SWITCHING)));
     }
     let fastest = match model.sampling {
         Sampling::Point => model.chain().total(),
         Sampling::Integrated => model.rates[0].max(model.rates[1]),
     };
-    if fastest > FASTEST {
+    if fastest > FASTEST || model.chain().total() > HASTY && !is_correlated(data, survey)? {
         // A few chance outliers make a state that never lasts, too.
         let sure = fixed || rivals::gain(top, survey) > 2.0 * needed;
         return Ok(Some(if sure {
@@ -244,6 +214,11 @@ fn objection(
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
     Ok(None)
+}
+
+fn is_correlated(data: Data<'_>, survey: &Survey) -> Result<bool> {
+    let scales = scales(data.traces(), survey.mean, survey.sd())?;
+    Ok(scales.first().is_some_and(|scale| scale.prominence() > 4.0))
 }
 
 /// The log-likelihood that switching gains over staying in one of the model's own states.

@@ -112,7 +112,24 @@ impl Search {
         }
         let polish = |old: &Maximum| self.climb(&old.model, old.freedom(), data, tolerance(total));
         let polished = candidates.iter().map(polish).collect::<Result<_>>()?;
-        Ok(leaders(polished, total, 0.0).swap_remove(0))
+        let best = leaders(polished, total, 0.0).swap_remove(0);
+        if data.timed || !self.is_toss_up(&best.model) {
+            return Ok(best);
+        }
+        let other = best.model.clone().with_sampling(Sampling::Integrated);
+        if other.totals::<0>(data)?.loglik < best.loglik {
+            return Ok(best);
+        }
+        maximize(&other, best.freedom(), data, tolerance(total))
+    }
+
+    /// Whether a sample that holds a jump looks so like any other that both samplings give the same
+    /// estimates. Then the dearer one is tried only at the end.
+    fn is_toss_up(&self, model: &Model) -> bool {
+        let Noise::Gaussian([first, second]) = model.noise else { return false };
+        let contrast = (model.step() / first).powi(2);
+        let open = self.sampling.is_none() && model.sampling == Sampling::Point;
+        open && first == second && contrast < 1.0 && contrast * model.chain().total() < 0.02
     }
 
     /// The cheapest model first: point sampling and one noise level.
@@ -155,7 +172,8 @@ impl Search {
     fn branch(&self, first: Maximum, data: Data<'_>, behind: f64) -> Result<Vec<Maximum>> {
         let only_points = data.timed || matches!(self.law, Law::Binary(_));
         let mut candidates = Vec::new();
-        if !only_points && self.sampling != Some(Sampling::Point) {
+        if !only_points && self.sampling != Some(Sampling::Point) && !self.is_toss_up(&first.model)
+        {
             let model = first.model.clone().with_sampling(Sampling::Integrated);
             candidates.push(self.climb(&model, first.freedom(), data, ROUGH)?);
         }
