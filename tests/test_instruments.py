@@ -169,7 +169,9 @@ def test_few_slow_edges_are_neither_drift_nor_a_cumulative_path(n, slower, tau):
 
 def test_bleaching_flat_noise_and_bare_offsets_are_no_signal():
     rng = np.random.default_rng(6)
-    assert ht.fit([rng.normal(0, 1, 50_000), rng.normal(0.6, 1, 50_000)], 1.0).status == "no_switching"
+    assert (
+        ht.fit([rng.normal(0, 1, 50_000), rng.normal(0.6, 1, 50_000)], 1.0).status == "no_switching"
+    )
     traces = [
         *rng.poisson(30 * np.exp(-np.arange(5000) / 5000), (20, 5000)),
         *rng.random((20, 500)),

@@ -65,19 +65,17 @@ impl Cleanup {
         };
         // For white noise, 84% of neighbours are within two standard deviations.
         let (noise, jump) = (distance(1, 0.84) / 2.0, distance(ACROSS_JUMPS, 1.0 - 2.0 * TAIL));
-        let above = |bar: f64| {
-            let clear = move |z: f64, [before, after]: [f64; 2]| {
-                ((z - before > bar) & (z - after > bar)) | ((before - z > bar) & (after - z > bar))
-            };
-            find(&traces, move |z, [near, far]| clear(z, near) | clear(z, far))
-        };
         if !(noise > 0.0 && jump > 0.0) {
             return Ok(());
         }
-        let mut ranges = above((1.3 * jump).max(CLEAR * noise))?;
-        if self.spikes + ranges.iter().map(Vec::len).sum::<usize>() >= PLENTY {
-            ranges = above((1.3 * jump).max(CLEAR * noise) * LOWERED)?;
-        }
+        let bar = (1.3 * jump).max(CLEAR * noise);
+        let clear = |z: f64, [before, after]: [f64; 2], bar: f64| {
+            ((z - before > bar) & (z - after > bar)) | ((before - z > bar) & (after - z > bar))
+        };
+        let single: usize =
+            find(&traces, |z, [near, _]| clear(z, near, bar))?.iter().map(Vec::len).sum();
+        let near_bar = if self.spikes + single >= PLENTY { LOWERED * bar } else { bar };
+        let ranges = find(&traces, |z, [near, far]| clear(z, near, near_bar) | clear(z, far, bar))?;
         self.spikes += self.set_aside(ranges);
         Ok(())
     }

@@ -43,10 +43,20 @@ pub(super) fn refuse(traces: &[&dyn Samples], survey: &Survey) -> Result<()> {
     let longest = 4f64.powi(typical.len() as i32 - 1);
     let goes_on = survey.sd() > 0.2 * (len as f64 / longest).sqrt() * last;
     ensure!(
-        !(far(typical[0]) && steadily && jumpless && goes_on),
+        !(far(typical[0]) && steadily && (jumpless && goes_on || climbs(trace, survey))),
         Data,
         "the trace wanders ever further, like the cumulative path X and not its increments; \
          convert it with z = np.diff(X) / dt. If it is a signal on a steep baseline, pass drift=True"
     );
     Ok(())
+}
+
+/// Whether the trace runs from one end of its range to the other, and takes its time on the way.
+fn climbs(trace: &dyn Samples, survey: &Survey) -> bool {
+    let traces = [trace];
+    let heights = probes(&traces, PROBES, [0]).map(|[z]| (z - survey.lowest) / survey.range());
+    let heights: Vec<f64> = heights.collect();
+    let between = heights.iter().filter(|height| (0.25..0.75).contains(*height)).count();
+    let crosses = heights.first().zip(heights.last()).is_some_and(|(a, b)| (a - b).abs() > 0.9);
+    crosses && 8 * between > heights.len()
 }

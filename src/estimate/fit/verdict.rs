@@ -33,6 +33,8 @@ const NO_SWITCHING: &str =
     "Nothing sets the trace apart from noise. Record for longer, or with less noise.";
 const LIKE_CORRELATED_NOISE: &str = "Nothing sets the trace apart from correlated noise: the signal is too weak or \
     too short. Record for longer, or, if you know that the noise is white, use noise=\"white\".";
+const ONLY_NOISE_CHANGES: &str = "The size of the noise changes, but there is no clear step between two levels. If \
+    that is the signal, use noise=\"per_state\".";
 const TOO_FAST: &str =
     "The dwells are too short for this sampling to resolve. Sample faster, with a wider filter.";
 const NOT_CONVERGED: &str =
@@ -210,6 +212,10 @@ fn objection(
         }));
     }
     let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
+    let (sds, step) = (model.noise_sd(), model.step().abs());
+    if suspect && step < (sds[0] - sds[1]).abs().min(0.3 * sds[0].max(sds[1])) {
+        return Ok(Some((Status::NoSwitching, ONLY_NOISE_CHANGES)));
+    }
     if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
