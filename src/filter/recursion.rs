@@ -110,29 +110,29 @@ pub(super) fn cross<
         |vector, lanes| *vector = lanes.load(simd),
     );
     let mut staged = [Lanes::default(); STAGE * MOST_STAGED];
-    for count in 0..tile.steps {
-        let step = if BACKWARD { tile.steps - 1 - count } else { count };
-        if O::STAGED > 0 && (count == 0 || step % STAGE == if BACKWARD { STAGE - 1 } else { 0 }) {
-            let first = step / STAGE * STAGE;
-            let samples = tile.samples(first, STAGE.min(tile.steps - first));
-            observation.stage(simd, samples, &mut staged[..samples.len() * O::STAGED]);
-        }
-        let own =
-            if O::STAGED > 0 { &staged[step % STAGE * O::STAGED..][..O::STAGED] } else { &[] };
-        let transfer = observation.transfer(simd, tile.window(step, own));
-        let mut score = [transfer.log_scale; P];
-        if BACKWARD {
-            record(&now.belief, &score, history, step);
-        }
-        now.belief = multiply::<S, O, N, P, BACKWARD, BEST>(simd, &now.belief, &transfer);
-        now.log_scale += transfer.log_scale;
-        // The division is the slowest link of the chain, and a plain belief can go without it for
-        // a few steps.
-        if P > 0 || N > 2 || count % 4 == 3 || count + 1 == tile.steps {
-            score = normalize(&mut now);
-        }
-        if !BACKWARD {
-            record(&now.belief, &score, history, step);
+    let stages = tile.steps.div_ceil(STAGE);
+    for stage in 0..stages {
+        let first = STAGE * if BACKWARD { stages - 1 - stage } else { stage };
+        let steps = STAGE.min(tile.steps - first);
+        observation.stage(simd, tile.samples(first, steps), &mut staged[..steps * O::STAGED]);
+        for count in 0..steps {
+            let within = if BACKWARD { steps - 1 - count } else { count };
+            let (step, own) = (first + within, &staged[within * O::STAGED..][..O::STAGED]);
+            let transfer = observation.transfer(simd, tile.window(step, own));
+            let mut score = [transfer.log_scale; P];
+            if BACKWARD {
+                record(&now.belief, &score, history, step);
+            }
+            now.belief = multiply::<S, O, N, P, BACKWARD, BEST>(simd, &now.belief, &transfer);
+            now.log_scale += transfer.log_scale;
+            // The division is the slowest link of the chain, and a plain belief can go without it
+            // for a few steps.
+            if P > 0 || N > 2 || count == 3 || count + 1 == steps {
+                score = normalize(&mut now);
+            }
+            if !BACKWARD {
+                record(&now.belief, &score, history, step);
+            }
         }
     }
     // In a gap some slopes decay for ever; subnormal ones would be slow.

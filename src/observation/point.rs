@@ -24,6 +24,30 @@ impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
         Self { chain, step: chain.step(), emissions }
     }
 
+    /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
+    #[inline(always)]
+    fn weigh<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
+        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
+        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::WEIGHED)) {
+            let z = z.load(simd);
+            let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
+            for (j, law) in self.emissions.iter().enumerate() {
+                let x = (z - law.mean) * law.gain;
+                let density = x.mul_add(law.quadratic, law.linear).mul_add(x, law.constant);
+                log[j] = seen.select(density, zero);
+                if P > 2 {
+                    staged[3 + j] = seen.select(x, zero).into();
+                    staged[5 + j] = seen.select(x.mul_add(x, -1.0), zero).into();
+                }
+            }
+            let first_leads = log[0].simd_ge(log[1]);
+            let ratio = exp(-(log[0] - log[1]).abs().min(STRONGEST_EVIDENCE));
+            staged[0] = log[0].max(log[1]).into();
+            staged[1] = first_leads.select(one, ratio).into();
+            staged[2] = first_leads.select(ratio, one).into();
+        }
+    }
+
     #[inline(always)]
     fn transition<S: Simd>(&self, simd: S, window: Window<'_>) -> Transition<V<S>> {
         if UNEVEN {
@@ -73,35 +97,16 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
         parameter < 2 || parameter % 2 == to
     }
 
-    /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
     #[inline(always)]
     fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::WEIGHED)) {
-            let z = z.load(simd);
-            let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
-            for (j, law) in self.emissions.iter().enumerate() {
-                let x = (z - law.mean) * law.gain;
-                let density = x.mul_add(law.quadratic, law.linear).mul_add(x, law.constant);
-                log[j] = seen.select(density, zero);
-                if P > 2 {
-                    staged[3 + j] = seen.select(x, zero).into();
-                    staged[5 + j] = seen.select(x.mul_add(x, -1.0), zero).into();
-                }
-            }
-            let first_leads = log[0].simd_ge(log[1]);
-            let ratio = exp(-(log[0] - log[1]).abs().min(STRONGEST_EVIDENCE));
-            staged[0] = log[0].max(log[1]).into();
-            staged[1] = first_leads.select(one, ratio).into();
-            staged[2] = first_leads.select(ratio, one).into();
-        }
+        self.weigh(simd, samples, staged);
     }
 
     #[inline(always)]
     fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 2, P> {
         let mut own = [Lanes::default(); 3];
         if P == 0 {
-            self.stage(simd, &[window.at(simd, 0, 0).into()], &mut own);
+            self.weigh(simd, &[window.at(simd, 0, 0).into()], &mut own);
         }
         let (step, staged) =
             (self.transition(simd, window), if P == 0 { &own } else { window.staged });

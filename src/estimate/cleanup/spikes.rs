@@ -1,6 +1,6 @@
 //! Spikes: samples far outside the range of the rest, or far from both their neighbours.
 //!
-//! Neither test needs a model, which a single spike could ruin.
+//! Neither test needs a model, which a single spike could ruin. Lower ones are found afterwards.
 
 use std::ops::Range;
 
@@ -15,6 +15,8 @@ const TAIL: f64 = 0.005;
 /// Likewise for samples that lie so many times the width of the rest away.
 const CORE: f64 = 0.1;
 const ABSURD: f64 = 50.0;
+/// Standard deviations past the outer side of a level.
+const BEYOND: f64 = 4.7;
 /// A sharp spike lasts at most this many samples.
 const BRIEF: usize = 4;
 /// Samples this far apart often lie on different levels, yet on nearly the same baseline.
@@ -53,6 +55,28 @@ impl Cleanup {
         }
         self.spikes += self.set_aside(ranges);
         Ok(())
+    }
+
+    /// Once the `levels` are known, sets aside the few samples that lie well outside both. Returns
+    /// whether there were any.
+    pub fn set_aside_beyond(&mut self, cleaned: &[&dyn Samples], levels: [f64; 2]) -> Result<bool> {
+        let values: Vec<f64> = probes(cleaned, PROBES, [0]).map(|[z]| z).collect();
+        let (low, high) = (levels[0].min(levels[1]), levels[0].max(levels[1]));
+        // The samples past a level are the outer half of its noise.
+        let margin = |level: f64, outward: f64| {
+            let past = values.iter().map(|z| (z - level) * outward).filter(|&past| past > 0.0);
+            let sd = quantile(&mut past.collect::<Vec<_>>(), 0.68);
+            (BEYOND * sd).max((high - low) / 2.0)
+        };
+        let (low, high) = (low - margin(low, -1.0), high + margin(high, 1.0));
+        let outside = |z: f64| (z < low) | (z > high);
+        if values.iter().filter(|&&z| outside(z)).count() as f64 > 2.0 * TAIL * values.len() as f64
+        {
+            return Ok(false);
+        }
+        let added = self.set_aside(find(cleaned, |z, _| outside(z))?);
+        self.spikes += added;
+        Ok(added > 0)
     }
 
     /// Sets aside samples that stand further from neighbours on both sides than a jump could take them.

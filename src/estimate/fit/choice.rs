@@ -16,6 +16,10 @@ use crate::{Error, Noise, Result, Samples};
 
 /// No sample of a clean trace lies this many standard deviations out, unless a level is rare.
 const FAR: f64 = 9.0;
+/// At this total rate per sample, a state may be nothing but spikes.
+const BRIEF: f64 = 1.5;
+/// From this clearance, a sketch's levels are a safe guide.
+const CLEAR: f64 = 5.0;
 
 /// The fit, with rates per sample. `survey` describes the traces as given.
 pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
@@ -68,6 +72,7 @@ impl<'a> Case<'a> {
             return self.plain_fit(None);
         }
         self.remove_interference()?;
+        self.remove_low_spikes()?;
         let baseline_asked = [drift, offsets].contains(&Some(true));
         if !(forced || baseline_asked || self.is_coloured()?) {
             return self.plain_fit(None);
@@ -131,7 +136,10 @@ impl<'a> Case<'a> {
         }
         let Examined { sketch, coloured, .. } = self.examine()?;
         let model = &sketch.best().model;
-        let faulty = *coloured || survey.has_flat_run || symptoms::has_spikes(model, &survey);
+        let faulty = *coloured
+            || survey.has_flat_run
+            || symptoms::has_outliers(model, &survey)
+            || model.chain().total() > BRIEF;
         Ok(!faulty || matches!(model.noise, Noise::Binary(_)))
     }
 
@@ -160,6 +168,21 @@ impl<'a> Case<'a> {
             self.cleanup.set_aside_sharp(&self.raw)?;
         }
         if self.cleanup.is_empty() { Ok(()) } else { self.refresh() }
+    }
+
+    fn remove_low_spikes(&mut self) -> Result<()> {
+        if !self.options.allows(self.options.spikes) {
+            return Ok(());
+        }
+        let model = self.examine()?.sketch.best().model.clone();
+        let left = symptoms::has_outliers(&model, &self.survey) || self.cleanup.spikes > 1;
+        if left
+            && model.clearance() > CLEAR
+            && self.cleanup.set_aside_beyond(&borrowed(&self.cleaned), model.levels)?
+        {
+            self.refresh()?;
+        }
+        Ok(())
     }
 
     /// The baseline, and any lines that the signal hid. The states come from the correlated model,

@@ -21,14 +21,12 @@ const HARMLESS: [f64; 2] = [0.012, 0.03];
 const QUIET: f64 = 0.08;
 const RUNS: f64 = 0.1;
 
-/// Whether some sample lies further out than the noise would ever take it, or a state is so brief
-/// that it may be nothing but such samples.
-pub(super) fn has_spikes(model: &Model, survey: &Survey) -> bool {
+/// Whether some sample lies further out than the noise would ever take it.
+pub(super) fn has_outliers(model: &Model, survey: &Survey) -> bool {
     let (sds, reach) = (model.noise_sd(), (2.0 * (survey.seen as f64).ln()).sqrt() + 1.3);
     // A count's upper tail is longer than a Gaussian's.
     let skew = if model.noise == Noise::Counts { reach * reach / 5.0 } else { 0.0 };
-    model.chain().total() > 1.5
-        || (0..2).all(|j| survey.lowest < model.levels[j] - reach * sds[j])
+    (0..2).all(|j| survey.lowest < model.levels[j] - reach * sds[j])
         || (0..2).all(|j| survey.highest > model.levels[j] + reach * sds[j] + skew)
 }
 

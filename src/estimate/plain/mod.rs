@@ -120,7 +120,8 @@ impl Search {
         if other.totals::<0>(data)?.loglik < best.loglik {
             return Ok(best);
         }
-        maximize(&other, best.freedom(), data, tolerance(total))
+        // The start is close, so on a long trace the first step can be trusted.
+        maximize(&other, best.freedom(), data, 20.0 * tolerance(total))
     }
 
     /// Whether a sample that holds a jump looks so like any other that both samplings give the same
