@@ -83,6 +83,32 @@ def test_a_memory_follows_rates_that_change_and_stop(known):
         assert (online.rates_se < 0.2 * online.rates).all()
 
 
+@pytest.mark.parametrize("known", [KNOWN, {}])
+def test_a_gap_leaves_the_estimate_alone_until_it_is_forgotten(known):
+    online = ht.Online(1e-3, **known, memory=10).update(Z[:200_000])
+    before = online.update(np.full(10_000, np.nan)).rates
+    assert online.update(np.full(10_000, np.nan)).rates == pytest.approx(before, rel=1e-6)
+    assert online.update(np.full(400_000, np.nan)).status == "learning"
+    assert np.isnan(online.rates).all()
+    assert is_near(online.update(Z[:60_000]), MODEL.rates)
+
+
+def test_a_memory_forgets_rates_once_the_switching_has_stopped():
+    online = ht.Online(1e-3, **KNOWN, memory=10).update(Z)
+    online.update(np.random.default_rng(0).normal(0, 0.4, 300_000))
+    assert online.status == "learning"
+    assert np.isnan(online.rates).all()
+    assert is_near(online.update(Z[:60_000]), MODEL.rates)
+
+
+def test_sigma_in_place_of_the_noise_is_named():
+    online = ht.Online(1e-3, MODEL.levels, 0.4 * 1e-3**0.5).update(Z)
+    assert online.status == "learning"
+    assert "sigma / sqrt(dt)" in online.message
+    with pytest.raises(TypeError, match=r"Online\(\) got .* 'sigma'"):
+        ht.Online(0.02, sigma=1)
+
+
 def test_errors_under_a_memory_are_honest():
     table = ht.study(MODEL, 60_000, 200, {"o": ("online", {"memory": 10})}, seed=1).summary()
     assert (abs(table.coverage - 0.95) < 3.5 * np.sqrt(0.95 * 0.05 / 200)).all()
@@ -149,6 +175,21 @@ def test_watch_reads_text_or_raw_samples_from_a_pipe():
     refused = watch("--dt", 1, data=b"0.5\n" * 99_999 + b"oops\n0.5\n")
     assert refused.returncode == 1
     assert b"line 100000" in refused.stderr
+
+
+def test_watch_resumes_only_on_the_same_recording(tmp_path):
+    file, state = tmp_path / "log.txt", tmp_path / "state"
+    common = file, "--dt", "1ms", "--levels", 0, 1, "--noise-sd", 0.4, "--checkpoint", state
+    np.savetxt(file, Z[:3000])
+    assert watch(*common, "--no-follow", "--memory", "5000ms").returncode == 0
+    assert ht.Online.load(state).memory == 5
+    saved = state.read_bytes()
+    for other, cause in (Z[3000:9000], b"does not begin with"), (Z[:1000], b"fewer samples"):
+        np.savetxt(file, other)
+        refused = watch(*common, "--memory", "5s")
+        assert (refused.returncode, state.read_bytes()) == (1, saved)
+        assert b"resuming from" in refused.stderr
+        assert cause in refused.stderr
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

@@ -145,6 +145,23 @@ def test_learning_survives_what_misleads_the_moments(spike, misjudged):
     assert stepped.rates[-1] == pytest.approx(best.rates[-1], rel=0.02 if spike else 0.2)
 
 
+@pytest.mark.parametrize("seed", range(1, 9))
+def test_too_low_a_noise_does_not_tie_the_process_to_its_start(seed):
+    z = MODEL.simulate(100_000, seed).values
+    known = {"levels": (0, 3), "noise_sd": 0.8 * 50**0.5, "sampling": "point"}
+    stepped, best = ht.one_step(z, 0.02, **known), ht.mle_process(z, 0.02, **known, at=[2000])
+    assert stepped.rates[-1] == pytest.approx(best.rates[-1], rel=0.2)
+    alone = ht.one_step(z, 0.02, **known, at=[2000])
+    assert alone.rates[0] == pytest.approx(stepped.rates[-1], rel=1e-6)
+
+
+@pytest.mark.parametrize("process", [ht.one_step, ht.mle_process])
+@pytest.mark.parametrize("bounds", [(0.1, 0.7), (0.8, 5)])
+def test_an_estimate_on_a_bound_warns(process, bounds):
+    with pytest.warns(ht.FitWarning, match="sits on one of the bounds"):
+        process(Z, 0.02, **KNOWN, bounds=bounds, at=[2000])
+
+
 def test_scattered_gaps_do_not_hold_up_the_learning():
     z = ht.Model.continuous((1, 0.5), (0, 1), 1, 0.02).simulate(1_500_000, 1).values
     z[np.random.default_rng(1).random(len(z)) < 0.5] = np.nan
@@ -173,6 +190,10 @@ def test_a_trace_that_never_switches_gives_nan_and_a_warning(process):
         ({"z": Z > 1, "noise_sd": 0}, "noise_sd of at least"),
         ({"z": np.append(Z, np.inf)}, "index 100000 is infinite"),
         ({"z": np.cumsum(Z) * 0.02}, "cumulative path"),
+        ({"noise_sd": 1}, r"noise_sd = sigma / sqrt\(dt\)"),
+        ({"z": Z * 0.02}, "divided by dt"),
+        ({"refresh": "no"}, "refresh must be True or False"),
+        ({"equal_rates": "no"}, "equal_rates must be True or False"),
         ({"z": np.full(999, np.nan)}, "NaN"),
     ],
 )

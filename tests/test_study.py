@@ -153,3 +153,20 @@ def test_the_command_prints_the_summary_and_draws_it(tmp_path):
     table = ht.study(model, [20_000, 40_000], 20, estimators, seed=3).summary()
     assert [row["rmse"] for row in rows] == table.rmse.tolist()
     assert figure.read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_pair_is_one_estimator_and_the_repr_hides_no_column():
+    model = ht.Model((20, 40), (0, 1), 0.3, 1e-3)
+    found = ht.study(model, 25_000, 5, ("one_step", {"refresh": False}), seed=1)
+    assert found.estimators == {"one_step:refresh=False": ("one_step", {"refresh": False})}
+    assert {"bias", "rmse", "efficiency", "coverage"} <= set(repr(found).split())
+
+
+def test_the_command_takes_units_and_only_real_booleans():
+    command = [sys.executable, "-m", "hidden_telegraph", "study", "--rates", "1", "2", "--json"]
+    command += ["--dt", "20ms", "-n", "5000", "-r", "3", "-e"]
+    done = subprocess.run([*command, "one_step:equal_rates=false"], capture_output=True, check=True)
+    assert json.loads(done.stdout)[0]["time"] == 100
+    refused = subprocess.run([*command, "one_step:equal_rates=no"], capture_output=True)
+    assert refused.returncode == 2
+    assert b"equal_rates must be True or False" in refused.stderr

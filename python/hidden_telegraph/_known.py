@@ -11,6 +11,7 @@ from . import _core
 from ._arrays import Floats, Pair, as_pair, as_samples
 from ._errors import DataError
 from ._model import Model
+from ._options import as_flag
 from ._trace import Trace
 
 Known: TypeAlias = tuple[_core.Model, Pair | None, bool]
@@ -18,7 +19,8 @@ Known: TypeAlias = tuple[_core.Model, Pair | None, bool]
 
 def known_of(model: Model, bounds: ArrayLike | None, equal_rates: bool) -> Known:
     """All of a model but its rates, as the core takes it."""
-    return model._core, None if bounds is None else as_pair("bounds", bounds), bool(equal_rates)
+    limits = None if bounds is None else as_pair("bounds", bounds)
+    return model._core, limits, as_flag("equal_rates", equal_rates)
 
 
 def given(levels: ArrayLike, noise_sd: ArrayLike, dt: float, sampling: str) -> Model:

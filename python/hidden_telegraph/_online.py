@@ -51,6 +51,9 @@ class Online:
         **options: Any,
     ) -> None:
         self._threads = as_threads(threads)
+        if stray := sorted(set(options) - set(fit_options())):
+            hint = "; give noise_sd = sigma / sqrt(dt)" if stray[0] == "sigma" else ""
+            raise TypeError(f"Online() got an unexpected keyword argument {stray[0]!r}{hint}")
         if levels is not None and noise_sd is not None and not options:
             model = given(levels, noise_sd, dt, "integrated" if sampling == "auto" else sampling)
             self._core = _core.Online.following(known_of(model, bounds, equal_rates), memory)

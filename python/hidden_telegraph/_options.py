@@ -28,7 +28,7 @@ def fit_options(
     return {
         "levels": None if levels is None else as_pair("levels", levels),
         "noise_sd": None if noise_sd is None else as_pair("noise_sd", noise_sd, one_for_both=True),
-        "equal_rates": bool(equal_rates),
+        "equal_rates": as_flag("equal_rates", equal_rates),
         "sampling": None if sampling == "auto" else str(sampling),
         "noise": None if noise == "auto" else str(noise),
         "spikes": _switch("spikes", spikes),
@@ -36,6 +36,13 @@ def fit_options(
         "drift": _switch("drift", drift),
         "offsets": _switch("offsets", offsets),
     }
+
+
+def as_flag(name: str, value: object) -> bool:
+    """A real boolean: any word, even "no", would otherwise count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
 
 
 def _switch(name: str, value: object) -> bool | None:

@@ -13,6 +13,7 @@ from . import _core
 from ._arrays import Floats, as_threads, frozen
 from ._errors import FitWarning
 from ._known import Known, as_times, evenly_sampled, given, known_of, log_interval, show_rates
+from ._options import as_flag
 from ._trace import Trace
 
 
@@ -87,7 +88,7 @@ def one_step(
     """
     samples, dt = evenly_sampled(z, dt)
     known = known_of(given(levels, noise_sd, dt, sampling), bounds, equal_rates)
-    return _run(samples, known, (bool(refresh), learning, delta, block), at, threads)
+    return _run(samples, known, (as_flag("refresh", refresh), learning, delta, block), at, threads)
 
 
 def mle_process(
@@ -132,5 +133,12 @@ def _run(
         elif options and np.isnan(preliminary[0]):
             cause = "the learning interval gave no rates; make it longer, or give bounds"
         warnings.warn(f"no estimate at time {rows[-1, 0]:.6g}: {cause}", FitWarning, stacklevel=3)
+    elif (bounds := known[1]) and np.isclose(rates[-1, :, None], bounds, 1e-6, 0).any():
+        warnings.warn(
+            f"the estimate at time {rows[-1, 0]:.6g} sits on one of the bounds {tuple(bounds)}, so "
+            "neither rate nor its error can be trusted; widen the bounds",
+            FitWarning,
+            stacklevel=3,
+        )
     information, start = rows[:, 9:].reshape(-1, 2, 2), frozen(np.array(preliminary))
     return Process(rows[:, 0], rates, raw_rates, rates_se, score, information, start, learning)

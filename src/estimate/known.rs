@@ -1,5 +1,7 @@
 //! What the paper's estimators take as given.
 
+use std::f64::consts::SQRT_2;
+
 use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
@@ -11,9 +13,14 @@ const FASTEST_POINT: f64 = 5.0;
 const FASTEST_INTEGRATED: f64 = 20.0;
 /// Further than this many standard deviations from the levels, a density's logarithm overflows.
 const FARTHEST: f64 = 1e100;
-/// Noise reaches this many standard deviations, and so many samples are held against that.
+/// Noise reaches this many standard deviations at most, and seldom more than the second number.
 const REACH: f64 = 8.0;
+const USUAL_REACH: f64 = 3.0;
+/// The samples by which a trace's scale is judged, and those by which its noise is.
 const PROBES: usize = 128;
+const NEIGHBOURS: usize = 1 << 14;
+/// The chance that Gaussian noise exceeds its standard deviation in size.
+const BEYOND_ONE_SD: f64 = 0.3173;
 
 /// Everything about a model but its rates, and what is known of those.
 ///
@@ -104,23 +111,56 @@ impl Known {
         [first.min(second) - margin, first.max(second) + margin]
     }
 
-    /// Refuses a trace most of which is out of that range.
+    /// Refuses a trace that scatters far more, or far less, than these levels and this noise allow.
     pub(crate) fn check_scale(&self, z: &dyn Samples) -> Result<()> {
-        let ([low, high], mut sample) = (self.range(), [0.0]);
-        let (mut seen, mut strays) = (0, 0);
-        for index in (0..z.len()).step_by(z.len() / PROBES + 1) {
+        let probe = |index| {
+            let mut sample = [0.0];
             z.read(index, &mut sample);
-            seen += usize::from(sample[0].is_finite());
-            strays += usize::from(sample[0].is_finite() && !(low..=high).contains(&sample[0]));
-        }
+            sample[0]
+        };
+        let places = (0..z.len()).step_by(z.len() / PROBES + 1);
+        let mut probes: Vec<f64> = places.map(probe).filter(|z| z.is_finite()).collect();
+        let (levels, [first, second]) = (self.template.levels, self.template.noise_sd());
+        let (seen, loudest) = (probes.len(), first.max(second));
+        let (middle, half) = (levels[0].midpoint(levels[1]), self.template.step().abs() / 2.0);
+        let is_stray = |z: &&f64| (*z - middle).abs() > 1.02 * half + USUAL_REACH * loudest;
         ensure!(
-            2 * strays <= seen.max(PROBES / 8),
+            5 * probes.iter().filter(is_stray).count() <= seen.max(PROBES / 4),
             Data,
-            "most samples lie far from both levels {:?}; check the units and noise_sd, and if this \
-             is the cumulative path X, convert it with z = np.diff(X) / dt",
-            self.template.levels
+            "many samples lie far from both levels {levels:?} for a noise_sd of {loudest:.3e}. \
+             Check the units; noise_sd is per sample, so noise_sd = sigma / sqrt(dt); and the \
+             cumulative path X is converted with z = np.diff(X) / dt"
+        );
+        if seen < PROBES / 4 {
+            return Ok(());
+        }
+        probes.sort_unstable_by(f64::total_cmp);
+        // Gaussian noise alone would make this 3.3 standard deviations.
+        let width = probes[seen - 1 - seen / 20] - probes[seen / 20];
+        ensure!(
+            width == 0.0 || width >= first.min(second),
+            Data,
+            "the samples scatter far too little for a noise_sd of {loudest:.3e}: nine in ten lie \
+             in a range of {width:.3e}. Check the units; increments of the path X must be divided \
+             by dt, as in z = np.diff(X) / dt"
         );
         Ok(())
+    }
+
+    /// Whether neighbouring samples clearly differ by more than the noise and these rates explain.
+    pub(crate) fn understates_noise(&self, z: &dyn Samples, rates: [f64; 2]) -> bool {
+        let Noise::Gaussian([first, second]) = self.template.noise else { return false };
+        let mut opening = vec![0.0; z.len().min(NEIGHBOURS)];
+        z.read(0, &mut opening);
+        let sd = SQRT_2 * first.max(second);
+        let changes = opening.windows(2).map(|pair| (pair[1] - pair[0]).abs());
+        let pairs = changes.clone().filter(|change| !change.is_nan()).count() as f64;
+        let large = changes.filter(|&change| change > sd).count() as f64;
+        // A shift of `d` standard deviations raises the chance of a large change by under `d²/4`.
+        let switching = 4.0 * self.dt() / (rates[0].recip() + rates[1].recip());
+        let by_switches = switching.min(1.0) * (self.template.step() / sd / 2.0).powi(2).min(1.0);
+        // Three over the root of the count is five standard errors.
+        large / pairs > BEYOND_ONE_SD + by_switches + 3.0 / pairs.sqrt()
     }
 
     /// The largest size of a sample that the filter can take.

@@ -88,6 +88,15 @@ impl PyOnline {
         self.with(py, 1, |online| Ok((online.dt(), online.memory(), online.samples())))
     }
 
+    fn fingerprint(&self, py: Python<'_>) -> PyResult<u32> {
+        self.with(py, 1, |online| Ok(online.fingerprint()))
+    }
+
+    #[staticmethod]
+    fn fingerprint_after(before: u32, seen: usize, chunk: Array<'_>) -> u32 {
+        Online::fingerprint_after(before, seen, &*chunk.samples())
+    }
+
     fn has_settings_of(&self, py: Python<'_>, other: &Self) -> PyResult<bool> {
         let other = other.copy(py)?;
         self.with(py, 1, |online| Ok(online.has_settings_of(&other)))

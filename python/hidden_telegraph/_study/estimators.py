@@ -11,9 +11,10 @@ from .. import _core
 from .._known import Known, given, known_of
 from .._model import Model
 from .._online import Online
-from .._options import fit_options
+from .._options import as_flag, fit_options
 
-Estimators: TypeAlias = Iterable[str] | Mapping[str, str | tuple[str, Mapping[str, Any]]]
+Entry: TypeAlias = str | tuple[str, Mapping[str, Any]]
+Estimators: TypeAlias = Entry | Iterable[Entry] | Mapping[str, Entry]
 Chosen: TypeAlias = dict[str, tuple[str, dict[str, Any]]]
 
 _GIVEN = ("levels", "noise_sd", "sampling", "bounds", "equal_rates")
@@ -22,16 +23,22 @@ _FIT = list(fit_options())
 
 def choose(estimators: Estimators) -> Chosen:
     """Each label's estimator and options."""
-    if isinstance(estimators, str):
-        estimators = [estimators]
-    entries = estimators if isinstance(estimators, Mapping) else {name: name for name in estimators}
-    chosen = {}
-    for label, entry in entries.items():
+    entries: list[tuple[str | None, object]]
+    match estimators:
+        case Mapping():
+            entries = list(estimators.items())
+        case str() | (str(), Mapping()):
+            entries = [(None, estimators)]
+        case _:
+            entries = [(None, entry) for entry in estimators]
+    chosen: Chosen = {}
+    for label, entry in entries:
         match entry:
             case str(name) if name in _BUILDERS:
-                chosen[label] = name, dict[str, Any]()
+                chosen[name if label is None else label] = name, {}
             case (str(name), Mapping() as options) if name in _BUILDERS:
-                chosen[label] = name, dict(options)
+                words = [name, *(f"{option}={value}" for option, value in options.items())]
+                chosen[":".join(words) if label is None else label] = name, dict(options)
             case _:
                 names = ", ".join(_BUILDERS)
                 raise ValueError(f"an estimator is one of {names} or (name, options): {entry!r}")
@@ -70,7 +77,7 @@ def _one_step(
     block: float | None = None,
     **known: Any,
 ) -> Any:
-    return _known(model, **known), (bool(refresh), learning, delta, block)
+    return _known(model, **known), (as_flag("refresh", refresh), learning, delta, block)
 
 
 def _online(model: Model, *, memory: float | None = None, **options: Any) -> Any:

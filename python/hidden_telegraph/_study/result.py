@@ -86,7 +86,7 @@ class Study:
             return np.array([1 / (first - cross**2 / second), 1 / (second - cross**2 / first)])
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """A row for each estimator, rate and time.
+        """A DataFrame with a row for each estimator, rate and time; `print(study)` shows it whole.
 
         `failed` counts the replications with no estimate. The rest give `bias`, `rmse`,
         `efficiency` (the Cramér–Rao bound over the mean squared error), the `coverage` of
@@ -118,7 +118,9 @@ class Study:
             for label, count in self.failed.items()
         ]
         lengths = ", ".join(f"{n:,}" for n in self.n)
+        table = self.summary().dropna(axis=1, how="all")
+        figures = table.to_string(index=False, float_format="{:.4g}".format)
         return (
             f"Study of {', '.join(labels)}: {self.replications:,} replications of {lengths} "
-            f"samples, seed {self.seed}"
+            f"samples, seed {self.seed}\n{figures}"
         )

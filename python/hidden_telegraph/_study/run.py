@@ -51,9 +51,10 @@ def study(
         model: What is simulated.
         n: The samples in a trace. With several, the shorter traces are the starts of the longest.
         replications: How many traces.
-        estimators: Names out of "moments", "one_step", "mle", "online" and "fit", or
-            `{label: (name, options)}` with the options of the function of that name. All but "fit"
-            know the model's levels, noise and sampling, unless an option gives others.
+        estimators: Names out of "moments", "one_step", "mle", "online" and "fit", or pairs
+            `(name, options)` with the options of the function of that name; a dict gives them
+            labels. All but "fit" know the model's levels, noise and sampling, unless an option
+            gives others.
         at: Times at which to record along each trace, for one `n`.
         seed: By default a fresh one, which the result keeps.
         executor: Any `concurrent.futures.Executor`, to spread the work over processes or machines.

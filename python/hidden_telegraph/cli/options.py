@@ -39,6 +39,16 @@ def count(text: str) -> int:
     return int(float(text))
 
 
+def duration(text: str) -> float:
+    """A time, in seconds if it has a unit such as ms."""
+    from .._readers.labels import quantity, seconds_in
+
+    number, unit = quantity(text, "a time")
+    if (seconds := seconds_in(unit or "s")) is None:
+        raise ValueError(f"{unit!r} is not a unit of time, such as s, ms or us")
+    return float(f"{number * seconds:.15g}") if unit else number
+
+
 threads_option = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Threads to use.  [default: all cores]"
 )

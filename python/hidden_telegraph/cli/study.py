@@ -9,7 +9,7 @@ import click
 
 from .. import _study
 from .._model import Model
-from .options import count, one_or_two, threads_option
+from .options import count, duration, one_or_two, threads_option
 from .outputs import OUTPUT, as_json, check_outputs, suffix_of, write_table, writing
 
 
@@ -29,7 +29,13 @@ def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
 
 @click.command()
 @click.option("--rates", type=float, nargs=2, required=True, metavar="R0 R1", help="λ and μ.")
-@click.option("--dt", type=float, required=True, help="The sampling interval, in the rates' unit.")
+@click.option(
+    "--dt",
+    type=duration,
+    required=True,
+    metavar="TIME",
+    help="The sampling interval, in the rates' unit; with one, as in 20ms, rates are per second.",
+)
 @click.option("--levels", type=float, nargs=2, default=(0, 1), help="The signal.  [default: 0 1]")
 @click.option("--noise-sd", type=one_or_two, metavar="SD[,SD]", help="Per sample.  [default: 0.25]")
 @click.option("--sigma", type=float, help="Or the noise of dX = Y dt + sigma dW.")
@@ -55,7 +61,7 @@ def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
     help="moments, one_step, mle, online or fit, as in one_step:refresh=false:bounds=0.1,5. "
     "May be repeated.  [default: the first three]",
 )
-@click.option("--at", type=float, multiple=True, metavar="TIME", help="Record along the trace.")
+@click.option("--at", type=duration, multiple=True, metavar="TIME", help="Record along the trace.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the study repeatable.")
 @click.option("--json", "in_json", is_flag=True, help="Print the summary as JSON.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the summary as a .csv table.")
@@ -91,8 +97,7 @@ def study(
     if in_json:
         click.echo(as_json(table.assign(seed=result.seed).to_dict("records")))
     elif output != "-":
-        figures = table.dropna(axis=1, how="all").to_string(index=False, float_format="%.4g")
-        click.echo(f"{result}\n{figures}")
+        click.echo(result)
     if plot:
         with writing(plot) as file:
             result.plot().savefig(file, format=suffix_of(plot))

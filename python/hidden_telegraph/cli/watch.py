@@ -14,10 +14,11 @@ from typing import Any
 import click
 from numpy.typing import NDArray
 
+from .._arrays import as_samples
 from .._errors import DataError
 from .._online import Online, in_words
 from .errors import say
-from .options import one_or_two, threads_option
+from .options import duration, one_or_two, threads_option
 from .outputs import as_json, check_outputs
 
 _SETTINGS = "levels", "noise_sd", "sampling", "bounds", "equal_rates", "memory", "noise"
@@ -35,7 +36,7 @@ _SECONDS = click.FloatRange(0)
 @click.option("--sampling", type=click.Choice(["auto", "integrated", "point"]))
 @click.option("--bounds", type=float, nargs=2, metavar="C0 C1", help="Limits on both rates.")
 @click.option("--equal-rates", is_flag=True, default=None, help="Assume that λ = μ.")
-@click.option("--memory", type=float, metavar="TIME", help="Forget over this time.")
+@click.option("--memory", type=duration, metavar="TIME", help="Forget over this time, such as 10s.")
 @click.option("--every", type=_SECONDS, default=1, help="Seconds between lines.  [default: 1]")
 @click.option("--json", "in_json", is_flag=True, help="Print each line as a JSON object.")
 @click.option("--follow/--no-follow", default=True, help="Wait for FILE to grow.  [default: wait]")
@@ -62,7 +63,8 @@ def watch(
 
     Rows are taken as evenly spaced. It stops when the input is closed, or on Ctrl-C, with a last
     line that takes in every sample. When it resumes from a checkpoint, it passes over the samples
-    of FILE that it has seen; standard input is taken to hold new ones.
+    of FILE that it has seen, and refuses another recording; standard input is taken to hold new
+    samples.
     """
     from .._readers.stream import arriving, samples_in
 
@@ -76,8 +78,10 @@ def watch(
         online = _begin(dt, settings, checkpoint, threads)
         waiting = "; Ctrl-C stops" if patience == math.inf else ""
         say(f"watching {'standard input' if file == '-' else file}; so far {taken}{waiting}")
-        if file != "-" and os.path.isfile(file):
-            chunks = _after(online.n_samples, chunks)
+        if online.n_samples:
+            say(f"resuming from {checkpoint}, which has seen {online.n_samples:,} samples")
+            if file != "-" and os.path.isfile(file):
+                chunks = _unseen(online, chunks)
         try:
             with contextlib.suppress(KeyboardInterrupt):
                 _feed(online, chunks, every, in_json, checkpoint)
@@ -105,12 +109,28 @@ def _begin(
     return online
 
 
-def _after(seen: int, chunks: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+def _unseen(online: Online, chunks: Iterator[NDArray[Any]]) -> Iterator[NDArray[Any]]:
+    """The samples after those that `online` has seen, once these have proved to be the same."""
+    seen, passed, fingerprint = online.n_samples, 0, 0
+    fault = "holds fewer samples than"
     for chunk in chunks:
-        yield chunk[seen:]
-        seen = max(seen - len(chunk), 0)
-    if seen:
-        raise DataError("the file holds fewer samples than the checkpoint has seen of it")
+        old = chunk[: seen - passed]
+        fingerprint = online._core.fingerprint_after(fingerprint, passed, as_samples(old))
+        passed += len(old)
+        if passed == seen:
+            if fingerprint == online._core.fingerprint():
+                yield chunk[len(old) :]
+                yield from chunks
+                return
+            fault = "does not begin with the samples that"
+            break
+        # At the file's end, only a line that has yet to be closed is worth waiting for.
+        if not len(chunk) and passed < seen - 1:
+            break
+    raise DataError(
+        f"the file {fault} the checkpoint has seen; name a new checkpoint, or to pool two "
+        "recordings, send this one to standard input"
+    )
 
 
 def _feed(

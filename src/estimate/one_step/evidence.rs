@@ -91,6 +91,12 @@ impl Evidence {
         self.variance = self.variance.map(|row| row.map(|x| x * weight * weight));
     }
 
+    /// Whether fading has left less information than one switch each way would give. The standard
+    /// errors cannot show that, since they do not change when all weights fall alike.
+    pub fn is_forgotten(&self, equal_rates: bool) -> bool {
+        Self { variance: self.information, ..self.clone() }.step(equal_rates).doubt() > 1.0
+    }
+
     /// NaN where the information is singular.
     pub fn step(&self, equal_rates: bool) -> Step {
         let matrix = |m: Matrix| DMatrix::from_fn(2, 2, |p, q| m[p][q]);

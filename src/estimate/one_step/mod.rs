@@ -77,11 +77,23 @@ pub fn one_step(
     // Equation (36) has nothing to say until some information has followed the learning interval.
     let first = if options.refresh { learnt } else { path::next_rung(learnt + learnt / 8) };
     let read = if options.refresh { Point::refreshed } else { Point::printed };
+    // Under too low a noise the scores' outer product overstates the curvature, so every step falls
+    // short and the start is never forgotten. Each refresh then goes to the maximum itself.
+    let opening = Stretch { of: z, start: 0, len: learnt };
+    let steps_fall_short = options.refresh && known.understates_noise(&opening, preliminary);
 
     let point = |end: usize| {
         let Some(tracker) = tracker.as_mut().filter(|_| end >= learnt) else {
             return Ok(Point::unknown(end as f64 * dt));
         };
+        let mut rung = path::next_rung(tracker.position);
+        while steps_fall_short && rung <= end {
+            let so_far = Stretch { of: z, start: 0, len: rung };
+            if let Some(best) = at_maximum(&so_far, known, tracker.evidence.anchor, TOLERANCE)? {
+                *tracker = best;
+            }
+            rung = path::next_rung(rung);
+        }
         let start = tracker.position;
         tracker
             .advance(&Stretch { of: z, start, len: end - start }, known)

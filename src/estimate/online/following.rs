@@ -15,6 +15,10 @@ use crate::{Result, Samples};
 const BLOCK: usize = 1 << 17;
 /// With a full buffer, this relative error will do to start with.
 const GOOD_ENOUGH: f64 = 1.0;
+/// With a memory the buffer is full at this many memory times, so that a stretch without switching
+/// is soon dropped. What is learnt from it must be clear of being forgotten at once.
+const MEMORIES_HELD: usize = 2;
+const GOOD_ENOUGH_IN_MEMORY: f64 = 0.5;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Following {
@@ -51,16 +55,26 @@ impl Following {
 
     pub fn take(&mut self, block: &dyn Samples, memory: Option<usize>) -> Result<bool> {
         if let Some(tracker) = self.after(block)? {
-            self.stage = Stage::Tracking(tracker);
+            let forgotten = self.has_forgotten(&tracker, memory);
+            self.stage =
+                if forgotten { Stage::Learning(next_rung(0)) } else { Stage::Tracking(tracker) };
             return Ok(true);
         }
-        let full = block.len() == CAPACITY;
-        self.stage = match attempt(block, &self.known, if full { GOOD_ENOUGH } else { LEARNT })? {
+        let (capacity, enough) = match memory.map(|memory| MEMORIES_HELD * memory) {
+            Some(held) if held < CAPACITY => (held, GOOD_ENOUGH_IN_MEMORY),
+            _ => (CAPACITY, GOOD_ENOUGH),
+        };
+        let full = block.len() >= capacity;
+        self.stage = match attempt(block, &self.known, if full { enough } else { LEARNT })? {
             Attempt::Learnt(tracker) => Stage::Tracking(tracker.fading(memory)),
             Attempt::Retry(_) if full => Stage::Learning(next_rung(0)),
-            Attempt::Retry(longer) => Stage::Learning(longer.min(CAPACITY)),
+            Attempt::Retry(longer) => Stage::Learning(longer.min(capacity)),
         };
         Ok(full || self.has_learnt())
+    }
+
+    fn has_forgotten(&self, tracker: &Tracker, memory: Option<usize>) -> bool {
+        memory.is_some() && tracker.evidence.is_forgotten(self.known.equal_rates)
     }
 
     /// The tracker, if there is one, as it would be after these samples.
@@ -71,12 +85,15 @@ impl Following {
         Ok(Some(tracker))
     }
 
-    pub fn read(&self, buffered: &[f64]) -> Result<Reading> {
-        let unsure = "too few switches have been seen to know both rates to a quarter";
+    pub fn read(&self, buffered: &[f64], memory: Option<usize>) -> Result<Reading> {
+        let unsure = match memory {
+            Some(_) => "too few switches have been seen within the memory time to know both rates",
+            None => "too few switches have been seen to know both rates to a quarter",
+        };
         let reason =
             self.known.check_scale(&buffered).map_or_else(|e| e.to_string(), |()| unsure.into());
         let mut reading = Reading::without_rates(Status::Learning, reason);
-        if let Some(tracker) = self.after(&buffered)? {
+        if let Some(tracker) = self.after(&buffered)?.filter(|t| !self.has_forgotten(t, memory)) {
             let Point { rates, rates_se, .. } =
                 Point::refreshed(1.0, &tracker.evidence, &self.known);
             if (rates[0] + rates[1]).is_finite() {

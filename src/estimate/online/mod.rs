@@ -20,6 +20,8 @@ use refitting::Refitting;
 
 /// The most samples held back, 32 MiB of them, even if the stream never switches.
 const CAPACITY: usize = 1 << 22;
+/// One sample in this many goes into the fingerprint.
+const FINGERPRINT_STRIDE: usize = 61;
 const SHORTEST_MEMORY: usize = 256;
 /// Lengths stay below this, so that adding them cannot overflow.
 const LONGEST: usize = usize::MAX / 4;
@@ -55,6 +57,7 @@ struct State {
     /// The samples before the buffer.
     passed: usize,
     buffer: Vec<f64>,
+    fingerprint: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -100,7 +103,8 @@ impl Online {
     }
 
     fn by(method: Method) -> Self {
-        Self { state: State { method, memory: None, passed: 0, buffer: Vec::new() }, cache: None }
+        let state = State { method, memory: None, passed: 0, buffer: Vec::new(), fingerprint: 0 };
+        Self { state, cache: None }
     }
 
     /// Follows rates that change: a sample's weight falls by `e` over this `duration`.
@@ -134,6 +138,26 @@ impl Online {
         self.state.passed + self.state.buffer.len()
     }
 
+    /// A checksum of samples from all along the stream, by which to know a recording again.
+    pub fn fingerprint(&self) -> u32 {
+        self.state.fingerprint
+    }
+
+    /// The fingerprint of a stream once `chunk` has followed its first `seen` samples, whose own
+    /// was `before`. That of no samples is zero.
+    pub fn fingerprint_after(before: u32, seen: usize, chunk: &dyn Samples) -> u32 {
+        let (mut bytes, mut sample) = (Vec::new(), [0.0]);
+        let first = (FINGERPRINT_STRIDE - seen % FINGERPRINT_STRIDE) % FINGERPRINT_STRIDE;
+        for index in (first..chunk.len()).step_by(FINGERPRINT_STRIDE) {
+            chunk.read(index, &mut sample);
+            // A gap has many bit patterns, and no sample is infinite.
+            bytes.extend(sample[0].min(f64::INFINITY).to_le_bytes());
+        }
+        let mut hasher = crc32fast::Hasher::new_with_initial(before);
+        hasher.update(&bytes);
+        hasher.finalize()
+    }
+
     /// Whether the levels, noise, bounds and all other settings are those of `other`.
     pub fn has_settings_of(&self, other: &Self) -> bool {
         self.state.memory == other.state.memory
@@ -158,7 +182,7 @@ impl Online {
     /// The estimate so far. When the noise is learnt it is renewed each time the stream has grown
     /// by a sixteenth, so that reading often stays cheap.
     pub fn read(&mut self) -> Result<Reading> {
-        let State { method, memory, passed, buffer } = &self.state;
+        let State { method, memory, passed, buffer, .. } = &self.state;
         self.read_from(match method {
             Method::Following(_) => buffer.len(),
             Method::Refitting(_) => refitting::renewed_at(buffer.len(), *passed, *memory),
@@ -171,13 +195,13 @@ impl Online {
     }
 
     fn read_from(&mut self, buffered: usize) -> Result<Reading> {
-        let State { method, passed, buffer, memory } = &self.state;
+        let State { method, passed, buffer, memory, .. } = &self.state;
         let used = [*passed, buffered];
         if let Some((_, reading)) = self.cache.as_ref().filter(|(at, _)| *at == used) {
             return Ok(reading.clone());
         }
         let reading = match method {
-            Method::Following(method) => method.read(&buffer[..buffered])?,
+            Method::Following(method) => method.read(&buffer[..buffered], *memory)?,
             Method::Refitting(method) => method.read(&buffer[..buffered], *memory)?,
         };
         self.cache = Some((used, reading.clone()));
@@ -221,12 +245,15 @@ impl State {
             let (due, held) = (self.due(), self.buffer.len());
             let part = Stretch { of: chunk, start, len: (due - held).min(chunk.len() - start) };
             start += part.len;
+            let fingerprint =
+                Online::fingerprint_after(self.fingerprint, self.passed + held, &part);
             // A whole block that is sure to be used up need not be copied.
             if part.len == due && matches!(&self.method, Method::Following(m) if m.has_learnt()) {
                 self.method.take(&part, self.memory)?;
-                self.passed += due;
+                (self.passed, self.fingerprint) = (self.passed + due, fingerprint);
                 continue;
             }
+            self.fingerprint = fingerprint;
             self.buffer.resize(held + part.len, 0.0);
             part.read(0, &mut self.buffer[held..]);
             if self.buffer.len() < due {

@@ -87,8 +87,10 @@ impl Refitting {
         match outcome {
             Ok(own) if self.doubt(&own) <= USELESS => self.absorb(own),
             Ok(own) => self.silence = Some(self.unsure(&own)),
-            // Time passes in a gap, but nothing is learnt or unlearnt.
-            Err(_) if is_gap(window)? => {}
+            // Time passes in a gap, so the rates stand only until they are forgotten.
+            Err(_) if is_gap(window)? => {
+                self.pool.take_if(|pool| pool.evidence.is_forgotten(self.options.equal_rates));
+            }
             Err(complaint) => self.silence = Some(complaint),
         }
         Ok(true)
