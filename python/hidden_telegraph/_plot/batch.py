@@ -13,6 +13,9 @@ from .scene import STATE_COLOURS, labelled, legend, tidy
 if TYPE_CHECKING:
     import pandas as pd
 
+_MOST_LABELS = 30
+_LONGEST_LABEL = 24
+
 
 def rates(table: pd.DataFrame, time_unit: str | None, figure: Figure) -> Figure:
     """Both rates with their intervals, row by row. Hollow marks have a status other than ok."""
@@ -33,10 +36,23 @@ def rates(table: pd.DataFrame, time_unit: str | None, figure: Figure) -> Figure:
     if len(found := found[found > 0]):
         ax.set_yscale("log")
         ax.set_ylim(found.min() / 2.5, found.max() * 2.5)
-    if not timed:
+    if timed:
+        ax.set_xlabel(labelled("time", time_unit))
+    elif len(table) <= _MOST_LABELS:
+        names = [_shortened(str(name)) for name in table.iloc[:, 0]]
+        slant = 45 if max(map(len, names), default=0) * len(names) > 80 else 0
+        side = "right" if slant else "center"
+        ax.set_xticks(x, names, parse_math=False, rotation=slant, ha=side, rotation_mode="anchor")
+    else:
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.set_xlabel(labelled("time", time_unit) if timed else "row of the table, from 0")
+        ax.set_xlabel("row of the table, from 0")
     ax.set_ylabel(labelled("rate", f"1/{time_unit}" if time_unit else "per unit time"))
     legend(ax, ncols=2, loc="upper right")
     tidy(ax)
     return figure
+
+
+def _shortened(name: str) -> str:
+    """The end of a label, which is where the names of files differ."""
+    name = "".join(letter if letter.isprintable() else " " for letter in name)
+    return name if len(name) <= _LONGEST_LABEL else "…" + name[1 - _LONGEST_LABEL :]
