@@ -301,3 +301,45 @@ def test_a_reused_buffer_and_threads_change_nothing():
     one, two = mest.solve(huber, data, TRUTH, threads=1), mest.solve(psi, data, TRUTH, threads=2)
     assert np.array_equal(one.params, two.params)
     assert np.array_equal(one.cov, two.cov)
+
+
+def moments_of(u, x):
+    return np.column_stack([x - u[0], (x - u[0]) ** 2 - u[1]])
+
+
+@pytest.mark.parametrize("estimator", [mest.solve, mest.one_step])
+@pytest.mark.parametrize("factor", [5000, 2, 0.5, -1])
+@pytest.mark.filterwarnings("error")
+def test_a_wrong_jacobian_is_named(estimator, factor):
+    x = np.random.default_rng(0).normal(3, 2, 5000)
+    with pytest.raises((ht.FitWarning, ht.NumericalError), match="far from the numerical Jacobian"):
+        estimator(moments_of, x, [2.9, 4.1], jacobian=lambda u, x: -factor * np.eye(2))
+
+
+@pytest.mark.parametrize("n", [30, 300, 5000])
+@pytest.mark.filterwarnings("error")
+def test_an_expected_jacobian_passes(n):
+    def sign(u, x):
+        return np.sign(x - u[0])
+
+    for seed in range(20):
+        x, y = regression(seed, n)
+        found = mest.solve(
+            least_squares, (x, y), TRUTH, jacobian=lambda u, data: -np.diag((data[0] ** 2).mean(0))
+        )
+        assert found.params == pytest.approx(np.linalg.lstsq(x, y)[0], abs=1e-4)
+        z = np.random.default_rng(seed).normal(size=n)
+        mest.one_step(sign, z, [z.mean()], jacobian=lambda u, x: -2 * stats.norm.pdf(0))
+
+
+def test_one_step_from_afar_warns():
+    x = np.random.default_rng(0).normal(3, 2, 5000)
+    with pytest.warns(ht.FitWarning, match="still far from zero"):
+        mest.one_step(moments_of, x, [0, 1])
+
+
+@pytest.mark.parametrize("loss", [np.square, np.abs, np.cosh])
+def test_a_loss_is_called_unbounded(loss):
+    x = np.random.default_rng(0).normal(3, 2, 5000)
+    with pytest.raises(ht.NumericalError, match="unbounded"):
+        mest.maximize(lambda u, x: loss(x - u[0]), x, [0.0])

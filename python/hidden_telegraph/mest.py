@@ -7,6 +7,7 @@ Nothing here is particular to telegraph signals.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
@@ -16,11 +17,15 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Floats, as_count, as_numbers, as_threads, frozen
-from ._errors import DataError
+from ._errors import DataError, FitWarning, NumericalError
+from ._mest_checks import Ascent, jacobian_fault, shortfall
+from ._options import as_flag
 
 __all__ = ["Estimate", "Options", "Wald", "long_run_cov", "maximize", "one_step", "solve"]
 
 Function: TypeAlias = Callable[[Floats, Any], ArrayLike]
+
+_UNBOUNDED = "no convergence: the objective seems to be unbounded above; if it is a loss, negate it"
 
 
 class Options(TypedDict, total=False):
@@ -156,7 +161,8 @@ def one_step(
     """Improve `start` by the Newton step u − Φ⁻¹·mean(ψ(u)), or by several.
 
     If the error of `start` is of order 1/√n, one step is as good as the root in large samples.
-    The arguments are those of `solve`. The covariance is evaluated where the last step ends.
+    The arguments are those of `solve`. The covariance is evaluated where the last step ends,
+    with a `FitWarning` if the equation is still far from zero there.
     """
     steps = as_count("steps", steps, least=1)
     options.setdefault("max_steps", max(steps, 100))
@@ -184,7 +190,8 @@ def solve(
         A first guess, shape (q,).
     jacobian
         `jacobian(u, data)` returns the (q, q) mean, or expectation, of ∂ψ_i/∂u_j. Without it,
-        differences are taken with steps that follow each parameter's own scale.
+        differences are taken with steps that follow each parameter's own scale. One that is far
+        from those differences raises a `FitWarning`.
     **options
         See `Options`.
 
@@ -231,14 +238,29 @@ def _estimate(
     if first.ndim != 1:
         raise ValueError(f"start must have shape (q,), not {first.shape}")
     bound = [None if f is None else _bind(name, f, data) for name, f in functions.items()]
+    objective, psi, jacobian = [None, *bound][-3:]
+    ascent = Ascent(objective) if objective else None
     meat = _meat(kernel, bandwidth, prewhiten, standardize)
-    options = (meat, bool(efficient), as_count("max_steps", max_steps, least=1))
+    options = (meat, as_flag("efficient", efficient), as_count("max_steps", max_steps, least=1))
     # Trial points may lie outside the parameter space; the NaN says so, and needs no warning.
     quiet: dict[str, Any] = {kind: "ignore" for kind, how in np.geterr().items() if how == "warn"}
     with np.errstate(**quiet):
-        slots = [None, *bound][-3:]
-        fields = _core.m_estimate(slots, first.tolist(), steps, options, as_threads(threads))
-    return Estimate(**fields)
+        try:
+            slots = [ascent, psi, jacobian]
+            fields = _core.m_estimate(slots, first.tolist(), steps, options, as_threads(threads))
+        except (NumericalError, DataError) as error:
+            if ascent and ascent.ran_away:
+                raise NumericalError(_UNBOUNDED) from error
+            if psi and jacobian and (fault := jacobian_fault(psi, jacobian(first), first)):
+                raise NumericalError(f"{fault}. With it: {error}") from None
+            raise
+        found = Estimate(**fields)
+        fault = jacobian_fault(psi, found.jacobian, found.params) if psi and jacobian else None
+        if psi and steps and not fault:
+            fault = shortfall(psi, found.jacobian, found.params, found.se)
+    if fault:
+        warnings.warn(fault, FitWarning, stacklevel=3)
+    return found
 
 
 def _bind(name: str, function: Function, data: Any) -> Callable[[Floats], Floats]:
@@ -248,7 +270,7 @@ def _bind(name: str, function: Function, data: Any) -> Callable[[Floats], Floats
 
     def bound(u: Floats) -> Floats:
         q = len(u)
-        returned = function(u, data)
+        returned = function(u.copy(), data)
         if returned is None:
             raise TypeError(f"{name} returned None instead of an array")
         values = _real(returned, f"what {name} returns")
@@ -283,4 +305,4 @@ def _meat(
         width = bandwidth if isinstance(bandwidth, str) else float(bandwidth)
     except TypeError:
         width = repr(bandwidth)  # No rule has this name, and the core's message lists them.
-    return str(kernel), width, as_count("prewhiten", prewhiten), bool(standardize)
+    return str(kernel), width, as_count("prewhiten", prewhiten), as_flag("standardize", standardize)
