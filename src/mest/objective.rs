@@ -80,7 +80,8 @@ pub fn maximize(objective: &dyn Objective, start: &[f64], options: &Options) -> 
     ensure!(
         newton::inverse(&curvature).is_some(),
         Numerical,
-        "no convergence to a maximum: u = {:?} is a minimum or a saddle point; start elsewhere",
+        "no convergence to a maximum: u = {:?} is a minimum or a saddle point; start elsewhere, \
+         or if the objective is a loss, negate it",
         estimate.params.as_slice()
     );
     Ok(Estimate { steps: estimate.steps + rounds, ..estimate })
