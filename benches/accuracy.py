@@ -1,9 +1,9 @@
 """Accuracy of the default fit on traces as instruments record them.
 
-    python benches/accuracy.py [--runs 100] [--peers] [--verbose] [ROW ...]
+    python benches/accuracy.py [--runs 100] [--peers 10] [--verbose] [ROW ...]
 
-Prints a Markdown table. Bias is the mean relative error of both rates. With `--peers`, a default
-hmmlearn fit and a midpoint threshold get the same traces.
+Prints a Markdown table. Bias is the mean relative error of both rates. A default hmmlearn fit
+and a midpoint threshold get the first `--peers` traces of each row.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def run(name, seed, arguments):
         "covered": (low <= case.rates) & (case.rates <= high),
         "seconds": seconds,
     }
-    if arguments.peers and not np.isnan(case.rates[0]):
+    if seed - arguments.first_seed < arguments.peers and not np.isnan(case.rates[0]):
         rates, record["peer seconds"] = timed(hmmlearn_rates, case.samples)
         record["hmmlearn"] = rates / case.rates - 1
         record["threshold"] = threshold_rates(case.samples) / case.rates - 1
@@ -68,7 +68,7 @@ def run(name, seed, arguments):
 
 def table_row(name, records):
     def column(key):
-        return np.array([record[key] for record in records])
+        return np.array([record[key] for record in records if key in record])
 
     cells = [name, f"{column('right').mean():.0%}"]
     if instruments.MAKERS[name] in instruments.MISFITS:
@@ -97,7 +97,7 @@ def main():
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--peers", type=int, default=0)
     parser.add_argument("--verbose", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -15,7 +15,7 @@ use crate::simd::{Lanes, Simd, V};
 
 /// The steps that are staged at a time, and the most vectors for each.
 pub(crate) const STAGE: usize = 8;
-pub(crate) const MOST_STAGED: usize = 25;
+pub(crate) const MOST_STAGED: usize = 24;
 
 /// `M[i][j] = p(sample, end state j | start state i)` for eight samples at once, as
 /// `exp(log_scale) · matrix`.

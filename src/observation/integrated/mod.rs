@@ -52,7 +52,7 @@ impl<const P: usize> Integrated<P> {
 }
 
 impl<const P: usize> Observation<2, P> for Integrated<P> {
-    const STAGED: usize = Table::<P>::STAGED;
+    const STAGED: usize = Table::<P>::ROWS;
 
     #[inline(always)]
     fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {

@@ -5,6 +5,7 @@
 
 use std::sync::OnceLock;
 
+use fearless_simd::f64x4;
 use nalgebra::DMatrix;
 
 use super::gaussian::Gaussian;
@@ -20,9 +21,9 @@ const WIDTH: f64 = 0.4;
 /// Cells reach this many times the larger noise beyond a level, and halfway to the other level.
 const TAIL: f64 = 10.0;
 const MAX_REACH: usize = 512;
+const HALF: usize = LANES / 2;
 
-/// For each power, the coefficients of all entries. With only four entries, the powers from the
-/// fourth on share the vectors of the first four.
+/// Eight items, here the powers of a polynomial, with a number for every entry: see [`Table::slot`].
 type Cell = Box<[Lanes]>;
 
 enum Law {
@@ -44,10 +45,21 @@ pub(super) struct Table<const P: usize> {
 }
 
 impl<const P: usize> Table<P> {
-    const BLOCKS: usize = place(P + 1).div_ceil(LANES);
-    /// The samples' offsets within their cells, then each sample's blocks of entries.
-    pub const STAGED: usize = 1 + LANES * Self::BLOCKS;
-    const POWERS: usize = if P == 0 { LANES / 2 } else { LANES };
+    /// Entries fill whole blocks of eight, and then a half block if that is enough for the rest.
+    const BLOCKS: usize = (place(P + 1) + HALF - 1) / LANES;
+    const HAS_HALF: bool = place(P + 1) > LANES * Self::BLOCKS;
+    /// The vectors that eight items take: the powers of a cell, or the samples of a step.
+    pub const ROWS: usize = LANES * Self::BLOCKS + if Self::HAS_HALF { HALF } else { 0 };
+
+    /// The row and lane of an item's entry. A whole block has a row for each item, and the half
+    /// block one for every two.
+    #[inline(always)]
+    fn slot(item: usize, entry: usize) -> (usize, usize) {
+        match entry / LANES {
+            block if block < Self::BLOCKS => (block * LANES + item, entry % LANES),
+            block => (block * LANES + item / 2, item % 2 * HALF + entry % LANES),
+        }
+    }
 
     pub fn gaussian(chain: Chain, levels: [f64; 2], sds: [f64; 2]) -> Self {
         let (law, density) = (Gaussian::new(levels, sds), 1.0 / (WIDTH * sds[0].min(sds[1])));
@@ -67,42 +79,54 @@ impl<const P: usize> Table<P> {
         Self { shares: Shares::new(chain), law, centres, density, reach, cells }
     }
 
-    /// Evaluates each sample's cell into a row of its own, [`STAGED`](Self::STAGED) rows to a vector
-    /// of samples. Short loops keep many independent look-ups in flight.
+    /// Evaluates each sample's cell into [`ROWS`](Self::ROWS) rows for each vector of samples.
+    /// Short loops keep many independent look-ups in flight.
     #[inline(always)]
     pub fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
         let (zero, reach) = (V::splat(simd, 0.0), self.reach as f64);
         let gap = zero + (ROUND + 4.0 * reach + 2.0);
         let own = [zero + reach, zero + (3.0 * reach + 1.0)];
-        let (mut indices, mut beyond) = ([[0; LANES]; STAGE], 0);
-        for (step, (z, rows)) in
-            samples.iter().zip(staged.chunks_exact_mut(Self::STAGED)).enumerate()
-        {
+        let (mut indices, mut offsets, mut beyond) =
+            ([[0; LANES]; STAGE], [Lanes::default(); STAGE], 0);
+        for (step, z) in samples.iter().take(STAGE).enumerate() {
             let z = z.load(simd);
             let from = [z - self.centres[0], z - self.centres[1]];
             let first = from[0].abs().simd_le(from[1].abs());
             let position = first.select(from[0], from[1]) * self.density;
             let inside = position.abs().simd_lt(reach + 0.5);
             let rounded = position + ROUND;
-            rows[0] = inside.select(position - (rounded - ROUND), zero).into();
+            offsets[step] = inside.select(position - (rounded - ROUND), zero).into();
             indices[step] =
                 inside.select(rounded + first.select(own[0], own[1]), gap).to_bits().to_array();
             beyond |= position.abs().simd_ge(reach + 0.5).to_bitmask() << (LANES * step);
         }
         let cells = &self.cells[..];
-        for (indices, rows) in indices.iter().zip(staged.chunks_exact_mut(Self::STAGED)) {
-            for lane in 0..LANES {
-                let (index, offset) = (indices[lane] as u32 as usize, rows[0].0[lane]);
-                let cell = cells[index].get().unwrap_or_else(|| self.build(index));
-                let cell = &cell[..Self::POWERS * Self::BLOCKS];
-                for (block, powers) in cell.chunks_exact(Self::POWERS).enumerate() {
-                    let mut value = powers[Self::POWERS - 1].load(simd);
-                    for power in (0..Self::POWERS - 1).rev() {
-                        value = value.mul_add(offset, powers[power].load(simd));
+        for (step, rows) in staged.chunks_exact_mut(Self::ROWS).take(STAGE).enumerate() {
+            unrolled!(lane < LANES, {
+                let (index, offset) = (indices[step][lane] as u32 as usize, offsets[step].0[lane]);
+                let cell = &cells[index].get().unwrap_or_else(|| self.build(index))[..Self::ROWS];
+                for first in (0..Self::BLOCKS).map(|block| block * LANES) {
+                    let mut value = cell[first + LANES - 1].load(simd);
+                    for power in (0..LANES - 1).rev() {
+                        value = value.mul_add(offset, cell[first + power].load(simd));
                     }
-                    rows[1 + block * LANES + lane] = value.into();
+                    rows[first + lane] = value.into();
                 }
-            }
+                if Self::HAS_HALF {
+                    let mut value = f64x4::splat(simd, -0.0);
+                    for power in (0..LANES).rev() {
+                        let (row, at) = Self::slot(power, LANES * Self::BLOCKS);
+                        let coefficients = f64x4::from_slice(simd, &cell[row].0[at..at + HALF]);
+                        value = if power == LANES - 1 {
+                            coefficients
+                        } else {
+                            value.mul_add(offset, coefficients)
+                        };
+                    }
+                    let (row, at) = Self::slot(lane, LANES * Self::BLOCKS);
+                    value.store_slice(&mut rows[row].0[at..at + HALF]);
+                }
+            });
         }
         if beyond != 0 {
             self.stage_directly(samples, beyond, staged);
@@ -112,20 +136,21 @@ impl<const P: usize> Table<P> {
     /// The entries of a vector of samples, from its staged rows.
     #[inline(always)]
     pub fn entries<S: Simd>(simd: S, staged: &[Lanes]) -> Entries<S> {
-        let (staged, zero) = (&staged[..Self::STAGED], V::splat(simd, 0.0));
+        let (staged, zero) = (&staged[..Self::ROWS], V::splat(simd, 0.0));
         let mut entries = [zero; 3 * LANES];
         for block in 0..Self::BLOCKS {
             let mut rows = [zero; LANES];
             for lane in 0..LANES {
-                rows[lane] = staged[1 + block * LANES + lane].load(simd);
+                rows[lane] = staged[block * LANES + lane].load(simd);
             }
             entries[block * LANES..][..LANES].copy_from_slice(&transpose(rows));
         }
-        if P == 0 {
-            let square = staged[0].load(simd) * staged[0].load(simd);
-            for entry in 0..4 {
-                entries[entry] = entries[entry + 4].mul_add(square * square, entries[entry]);
-            }
+        if Self::HAS_HALF {
+            let first = LANES * Self::BLOCKS;
+            let (even, odd) = staged[first].load(simd).deinterleave(staged[first + 1].load(simd));
+            let later = staged[first + 2].load(simd).deinterleave(staged[first + 3].load(simd));
+            (entries[first], entries[first + 2]) = even.deinterleave(later.0);
+            (entries[first + 1], entries[first + 3]) = odd.deinterleave(later.1);
         }
         entries
     }
@@ -145,8 +170,8 @@ impl<const P: usize> Table<P> {
             let entries = self.integrate(distances);
             for (slot, (step, lane)) in places.into_iter().flatten().enumerate() {
                 for entry in 0..place(P + 1) {
-                    let row = step * Self::STAGED + 1 + entry / LANES * LANES + lane;
-                    staged[row].0[entry % LANES] = entries[entry].0[slot];
+                    let (row, at) = Self::slot(lane, entry);
+                    staged[step * Self::ROWS + row].0[at] = entries[entry].0[slot];
                 }
             }
         }
@@ -174,7 +199,7 @@ impl<const P: usize> Table<P> {
     #[inline(never)]
     fn build(&self, index: usize) -> &Cell {
         self.cells[index].get_or_init(|| {
-            let mut cell = vec![Lanes::default(); Self::POWERS * Self::BLOCKS].into_boxed_slice();
+            let mut cell = vec![Lanes::default(); Self::ROWS].into_boxed_slice();
             let (side, within) = (index / (2 * self.reach + 1), index % (2 * self.reach + 1));
             let position = within as f64 - self.reach as f64;
             let constant = match self.law {
@@ -189,7 +214,8 @@ impl<const P: usize> Table<P> {
                 }
             };
             for entry in 0..place(P + 1) {
-                cell[entry / LANES * Self::POWERS].0[entry % LANES] = constant[entry];
+                let (row, at) = Self::slot(0, entry);
+                cell[row].0[at] = constant[entry];
             }
             cell
         })
@@ -206,7 +232,7 @@ impl<const P: usize> Table<P> {
         let slope = (log[0] - log[7]) / (2.0 * t[0]);
         let parabola = t.mul_add(bend, slope).mul_add(t, inner);
         let rescale = exp((log - parabola).clamp(-100.0, 100.0));
-        for block in 0..Self::BLOCKS {
+        for block in 0..Self::BLOCKS + usize::from(Self::HAS_HALF) {
             let mut rows = [parabola - inner; LANES];
             for row in usize::from(block == 0)..LANES {
                 rows[row] = values[block * LANES + row].load(simd) * rescale;
@@ -217,11 +243,9 @@ impl<const P: usize> Table<P> {
                 for node in 1..LANES {
                     sum = at_nodes[node].mul_add(weights[power][node], sum);
                 }
-                if power < Self::POWERS {
-                    cell[block * Self::POWERS + power] = sum.into();
-                } else {
-                    cell[power - Self::POWERS].0[4..].copy_from_slice(&sum.to_array()[..4]);
-                }
+                let (row, at) = Self::slot(power, block * LANES);
+                let width = if block < Self::BLOCKS { LANES } else { HALF };
+                cell[row].0[at..at + width].copy_from_slice(&sum.to_array()[..width]);
             }
         }
         cell[0].0[0] += inner;
