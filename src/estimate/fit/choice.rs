@@ -65,35 +65,47 @@ impl<'a> Case<'a> {
     }
 
     fn solve(&mut self) -> Result<Fit> {
-        let FitOptions { noise, spikes, hum, drift, offsets, .. } = self.options;
-        let forced = noise == Some(NoiseKind::Correlated);
-        let asked = forced || [spikes, hum, drift, offsets].contains(&Some(true));
-        if !asked && (!self.options.is_searching() || self.is_clean()?) {
+        if !self.options.insists() && (!self.options.is_searching() || self.is_clean()?) {
             return self.plain_fit(None);
         }
         self.remove_interference()?;
         self.remove_low_spikes()?;
-        let baseline_asked = [drift, offsets].contains(&Some(true));
-        if !(forced || baseline_asked || self.is_coloured()?) {
-            return self.plain_fit(None);
-        }
-        if self.has_more_levels(false)? {
-            return self.plain_fit(Some(Misfit::Levels));
-        }
-        let correlated = self.remove_baseline()?;
-        if !(forced || self.is_coloured()?) {
-            return self.plain_fit(None);
-        }
-        if self.has_more_levels(true)? {
-            return self.plain_fit(Some(Misfit::Levels));
-        }
-        match correlated
-            .map_or_else(|| self.correlated_fit(self.options.levels), |fit| Ok(Some(fit)))?
+        if !self.options.insists_on_baseline()
+            && let Some(fit) = self.plain_fit_if_final(false)?
         {
+            return Ok(fit);
+        }
+        let known = self.remove_baseline()?;
+        match self.plain_fit_if_final(true)? {
+            Some(fit) => Ok(fit),
+            None => self.coloured_fit(known),
+        }
+    }
+
+    /// The plain fit, if the noise is white, or if there are more levels and so no model would do.
+    /// The baseline is `steady` once it has been dealt with.
+    fn plain_fit_if_final(&mut self, steady: bool) -> Result<Option<Fit>> {
+        let forced = self.options.noise == Some(NoiseKind::Correlated);
+        if !(forced || self.options.is_searching() && self.examine()?.coloured) {
+            return self.plain_fit(None).map(Some);
+        }
+        self.has_more_levels(steady)?.then(|| self.plain_fit(Some(Misfit::Levels))).transpose()
+    }
+
+    /// The correlated model's result, from its `known` fit of these samples if there is one.
+    fn coloured_fit(&mut self, known: Option<CorrelatedFit>) -> Result<Fit> {
+        let allowed = matches!(self.options.noise, None | Some(NoiseKind::Correlated));
+        let found = if known.is_some() { known } else { self.correlated_fit(self.options.levels)? };
+        match found {
             Some(fit) if fit.verdict == Verdict::NotTwoLevels => {
                 self.plain_fit(Some(Misfit::Levels))
             }
-            Some(fit) if forced || noise.is_none() => self.correlated_verdict(&fit),
+            Some(fit) if allowed => {
+                let traces = borrowed(&self.cleaned);
+                let fit =
+                    verdict::correlated(&fit, Data::even(&traces), &self.survey, &self.options)?;
+                Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
+            }
             _ => self.plain_fit(None),
         }
     }
@@ -123,10 +135,6 @@ impl<'a> Case<'a> {
             None => self.on_data(examine)?,
         };
         Ok(self.plain.insert(examined))
-    }
-
-    fn is_coloured(&mut self) -> Result<bool> {
-        Ok(self.options.is_searching() && self.examine()?.coloured)
     }
 
     fn is_clean(&mut self) -> Result<bool> {
@@ -224,12 +232,6 @@ impl<'a> Case<'a> {
             ));
         }
         Ok(fit)
-    }
-
-    fn correlated_verdict(&self, fit: &CorrelatedFit) -> Result<Fit> {
-        let traces = borrowed(&self.cleaned);
-        let fit = verdict::correlated(fit, Data::even(&traces), &self.survey, &self.options)?;
-        Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
     }
 
     fn plain_fit(&mut self, misfit: Option<Misfit>) -> Result<Fit> {

@@ -80,6 +80,16 @@ impl FitOptions {
         matches!(self.noise, None | Some(NoiseKind::PerState | NoiseKind::Correlated))
     }
 
+    /// Whether a clean-up step or the correlated model is asked for, whatever the data look like.
+    pub(crate) fn insists(&self) -> bool {
+        let switches = [self.spikes, self.hum, self.drift, self.offsets];
+        switches.contains(&Some(true)) || self.noise == Some(NoiseKind::Correlated)
+    }
+
+    pub(crate) fn insists_on_baseline(&self) -> bool {
+        [self.drift, self.offsets].contains(&Some(true))
+    }
+
     /// Whether the clean-up step with this switch may run.
     pub(crate) fn allows(&self, switch: Option<bool>) -> bool {
         switch.unwrap_or(self.is_searching())
