@@ -81,7 +81,9 @@ def test_bias_is_under_one_percent(sampling, rates):
     rows = ht.Model(rates, (0, 1), 0.25, 1.0, sampling).simulate(10**6, 2, replications=6).values
     table = ht.fit_each(rows, 1.0)
     assert set(table.sampling) == {sampling}
-    assert np.all(np.abs(table[["rate_up", "rate_down"]].mean() / rates - 1) < 0.01)
+    assert np.all(
+        np.abs(table[["rate_up", "rate_down"]].to_numpy().mean(axis=0) / rates - 1) < 0.01
+    )
 
 
 @both_samplings
@@ -99,6 +101,19 @@ def test_intervals_cover(sampling, switches, least, most):
         )
     assert (table.status == "ok").mean() > 0.985
     assert (table.noise == "white").mean() > 0.98
+
+
+def test_a_weak_long_trace_gets_the_likelier_sampling_at_its_maximum():
+    model, chosen = ht.Model((0.02, 0.03), (0, 1), 1.7, 1.0), set()
+    for z in model.simulate(300_000, 1, replications=8).values:
+        result = ht.fit(z, 1.0)
+        best = max(
+            (ht.fit(z, 1.0, sampling=s) for s in ("point", "integrated")), key=lambda r: r.loglik
+        )
+        assert result.loglik > best.loglik - 0.01
+        np.testing.assert_allclose(result.rates_se, best.rates_se, rtol=0.02)
+        chosen.add(result.sampling)
+    assert len(chosen) == 2
 
 
 def test_derived_intervals_cover():

@@ -18,6 +18,8 @@ const SKETCH_ERROR: f64 = 0.3;
 const WORTH_CLIMBING: f64 = 6.0;
 /// In a trace this short, brief dwells may leave too little correlation to start from.
 const SHORT: usize = 5000;
+/// In a trace this long, a toss-up's two maxima are the same to a small part of their errors.
+const LONG: usize = 200_000;
 /// The tolerance of climbs that only compare models or lead to another climb.
 const ROUGH: f64 = 1.0;
 /// A sampling this far behind in log-likelihood is dropped: on an excerpt, and on all the data.
@@ -112,16 +114,20 @@ impl Search {
         }
         let polish = |old: &Maximum| self.climb(&old.model, old.freedom(), data, tolerance(total));
         let polished = candidates.iter().map(polish).collect::<Result<_>>()?;
-        let best = leaders(polished, total, 0.0).swap_remove(0);
+        let mut best = leaders(polished, total, 0.0).swap_remove(0);
         if data.timed || !self.is_toss_up(&best.model) {
             return Ok(best);
         }
-        let other = best.model.clone().with_sampling(Sampling::Integrated);
-        if other.totals::<0>(data)?.loglik < best.loglik {
+        let other = as_integrated(&best);
+        let loglik = other.totals::<0>(data)?.loglik;
+        if loglik < best.loglik {
             return Ok(best);
         }
-        // The start is close, so on a long trace the first step can be trusted.
-        maximize(&other, best.freedom(), data, 20.0 * tolerance(total))
+        if total < LONG {
+            return maximize(&other, best.freedom(), data, tolerance(total));
+        }
+        (best.model, best.loglik) = (other, loglik);
+        Ok(best)
     }
 
     /// Whether a sample that holds a jump looks so like any other that both samplings give the same
@@ -211,6 +217,16 @@ impl Search {
             widened.loglik - top.loglik > price(data.len()) && !widened.has_two_peaked_noise();
         Ok(if earned || self.law != Law::Gaussian(None) { widened } else { top })
     }
+}
+
+/// The integrated model with the spectrum of a point-sampled one. Averaging takes a little off the
+/// signal's variance, which the noise makes up.
+fn as_integrated(top: &Maximum) -> Model {
+    let model = &top.model;
+    let free = f64::from(top.freedom().scales != Tie::Fixed);
+    let lost = free * model.step().abs() * (model.chain().switches() / 6.0).sqrt();
+    let noise = Noise::Gaussian(model.noise_sd().map(|sd| sd.hypot(lost)));
+    Model { noise, sampling: Sampling::Integrated, ..model.clone() }
 }
 
 /// The log-likelihood that one more parameter must earn: a little more than BIC asks.

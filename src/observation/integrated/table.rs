@@ -5,7 +5,6 @@
 
 use std::sync::OnceLock;
 
-use fearless_simd::f64x4;
 use nalgebra::DMatrix;
 
 use super::gaussian::Gaussian;
@@ -113,16 +112,14 @@ impl<const P: usize> Table<P> {
                     rows[first + lane] = value.into();
                 }
                 if Self::HAS_HALF {
-                    let mut value = f64x4::splat(simd, -0.0);
-                    for power in (0..LANES).rev() {
-                        let (row, at) = Self::slot(power, LANES * Self::BLOCKS);
-                        let coefficients = f64x4::from_slice(simd, &cell[row].0[at..at + HALF]);
-                        value = if power == LANES - 1 {
-                            coefficients
-                        } else {
-                            value.mul_add(offset, coefficients)
-                        };
+                    // Each row holds an even power and the next odd one.
+                    let (pairs, square) = (&cell[LANES * Self::BLOCKS..], offset * offset);
+                    let mut both = pairs[HALF - 1].load(simd);
+                    for pair in (0..HALF - 1).rev() {
+                        both = both.mul_add(square, pairs[pair].load(simd));
                     }
+                    let (even, odd) = both.split();
+                    let value = odd.mul_add(offset, even);
                     let (row, at) = Self::slot(lane, LANES * Self::BLOCKS);
                     value.store_slice(&mut rows[row].0[at..at + HALF]);
                 }
