@@ -24,10 +24,13 @@ def once(job):
 
 
 def best(job, budget=0.3):
-    """The least time of the calls that fit in `budget` seconds; at least two, unless very slow."""
+    """The least time of the calls that fit in `budget` seconds; at least two, unless very slow.
+
+    The first call may pay for memory that the machine has never handed out before.
+    """
     times = [once(job)[0]]
     spent = times[0]
-    while spent < budget or (len(times) < 2 and spent < 3):
+    while spent < budget or (len(times) < 2 and spent < 10):
         times.append(once(job)[0])
         spent += times[-1]
     return min(times)

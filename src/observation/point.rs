@@ -18,34 +18,8 @@ pub(crate) struct Point<const P: usize, const UNEVEN: bool = false> {
 }
 
 impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
-    const WEIGHED: usize = if P > 2 { 7 } else { 3 };
-
     pub fn new(chain: Chain, emissions: [Emission; 2]) -> Self {
         Self { chain, step: chain.step(), emissions }
-    }
-
-    /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
-    #[inline(always)]
-    fn weigh<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
-        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::WEIGHED)) {
-            let z = z.load(simd);
-            let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
-            for (j, law) in self.emissions.iter().enumerate() {
-                let x = (z - law.mean) * law.gain;
-                let density = x.mul_add(law.quadratic, law.linear).mul_add(x, law.constant);
-                log[j] = seen.select(density, zero);
-                if P > 2 {
-                    staged[3 + j] = seen.select(x, zero).into();
-                    staged[5 + j] = seen.select(x.mul_add(x, -1.0), zero).into();
-                }
-            }
-            let first_leads = log[0].simd_ge(log[1]);
-            let ratio = exp(-(log[0] - log[1]).abs().min(STRONGEST_EVIDENCE));
-            staged[0] = log[0].max(log[1]).into();
-            staged[1] = first_leads.select(one, ratio).into();
-            staged[2] = first_leads.select(ratio, one).into();
-        }
     }
 
     #[inline(always)]
@@ -70,8 +44,7 @@ impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
 }
 
 impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> {
-    /// Without derivatives a step is short enough to overlap with the next as it is.
-    const STAGED: usize = if P == 0 { 0 } else { Self::WEIGHED };
+    const STAGED: usize = if P > 2 { 7 } else { 3 };
 
     fn columns(&self) -> usize {
         1 + usize::from(UNEVEN)
@@ -97,19 +70,38 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
         parameter < 2 || parameter % 2 == to
     }
 
+    /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
+    /// Two short loops overlap better than one long one.
     #[inline(always)]
     fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
-        self.weigh(simd, samples, staged);
+        let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
+        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::STAGED)) {
+            let z = z.load(simd);
+            let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
+            for (j, law) in self.emissions.iter().enumerate() {
+                let x = (z - law.mean) * law.gain;
+                let density = x.mul_add(law.quadratic, law.linear).mul_add(x, law.constant);
+                log[j] = seen.select(density, zero);
+                if P > 2 {
+                    staged[3 + j] = seen.select(x, zero).into();
+                    staged[5 + j] = seen.select(x.mul_add(x, -1.0), zero).into();
+                }
+            }
+            staged[0] = log[0].max(log[1]).into();
+            staged[1] = (log[0] - log[1]).into();
+        }
+        for staged in staged.chunks_exact_mut(Self::STAGED) {
+            let lead = staged[1].load(simd);
+            let (first_leads, ratio) =
+                (lead.simd_ge(0.0), exp(-lead.abs().min(STRONGEST_EVIDENCE)));
+            staged[1] = first_leads.select(one, ratio).into();
+            staged[2] = first_leads.select(ratio, one).into();
+        }
     }
 
     #[inline(always)]
     fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 2, P> {
-        let mut own = [Lanes::default(); 3];
-        if P == 0 {
-            self.weigh(simd, &[window.at(simd, 0, 0).into()], &mut own);
-        }
-        let (step, staged) =
-            (self.transition(simd, window), if P == 0 { &own } else { window.staged });
+        let (step, staged) = (self.transition(simd, window), window.staged);
         let mut transfer = Transfer::zero(simd);
         transfer.log_scale = staged[0].load(simd);
         for j in 0..2 {
