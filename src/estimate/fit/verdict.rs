@@ -19,7 +19,8 @@ use crate::{Model, Noise, Result, Sampling};
 /// The highest rate per sample that can still be resolved.
 const FASTEST: f64 = 2.5;
 /// Above this total rate, independent noise of the right shape would fit as well.
-const HASTY: f64 = 2.0;
+/// A trace needs so many samples to show its correlation.
+const HASTY: (f64, usize) = (2.0, 300);
 const FEWEST_JUMPS: f64 = 0.2;
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
@@ -202,7 +203,8 @@ fn objection(
         Sampling::Point => model.chain().total(),
         Sampling::Integrated => model.rates[0].max(model.rates[1]),
     };
-    if fastest > FASTEST || model.chain().total() > HASTY && !is_correlated(data, survey)? {
+    let hasty = model.chain().total() > HASTY.0 && survey.seen >= HASTY.1;
+    if fastest > FASTEST || hasty && !is_correlated(data, survey)? {
         // A few chance outliers make a state that never lasts, too.
         let sure = fixed || rivals::gain(top, survey) > 2.0 * needed;
         return Ok(Some(if sure {
