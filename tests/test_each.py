@@ -62,3 +62,23 @@ def test_windows_follow_a_change_of_rate():
     assert list(table.index) == [10, 30, 50, 70]
     assert np.all(np.abs(table.rate_up - [10, 10, 40, 40]) < 3.5 * table.rate_up_se)
     assert len(ht.fit_each(parts[0], 1e-3, window=20.0, hop=5.0)) == 5
+
+
+def test_rows_with_channels_equal_single_fits():
+    noise = np.random.default_rng(1).normal(0, 0.3, (4, 2000, 2))
+    pairs = ROWS[:4, :, None] * [0.6, -0.8] + noise
+    table = ht.fit_each(pairs, 1e-3, channels=2)
+    for z, row in zip(pairs, table.itertuples(), strict=True):
+        single = ht.fit(z, 1e-3, channels=2)
+        assert [row.rate_up, row.rate_down, row.step] == [*single.rates, single.step]
+    iq = pairs.view(complex)[..., 0]
+    assert ht.fit_each(iq, 1e-3).equals(table)
+    assert ht.fit_each(pairs.transpose(0, 2, 1), 1e-3, channels=2).equals(table)
+    assert ht.fit_each(pairs[0], 1e-3, channels=2).equals(table[:1])
+    windows = ht.fit_each(iq.ravel(), 1e-3, window=2.0, channels=2)
+    assert list(windows.rate_up) == list(table.rate_up)
+    mixed = ht.fit_each([iq[0], ROWS[0], np.zeros(9, complex), iq[1]], 1e-3)
+    assert list(mixed.status) == ["ok", "ok", "invalid", "ok"]
+    assert list(mixed.rate_up[[0, 3]]) == list(table.rate_up[:2])
+    known = ht.fit_each([iq[0], ["a"]], 1e-3, levels=(0, 0.6 - 0.8j))
+    assert known.rate_up[0] == ht.fit(iq[0], 1e-3, levels=(0, 0.6 - 0.8j)).rates[0]

@@ -1,12 +1,15 @@
 import gzip
+from unittest import mock
 
 import hidden_telegraph as ht
 import numpy as np
 import pandas as pd
 import pytest
+from hidden_telegraph import _core
 from hidden_telegraph._readers import text
 from hidden_telegraph._readers.dialect import Dialect
 from hidden_telegraph._readers.layout import Layout
+from hidden_telegraph._readers.rows import Rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -75,6 +78,9 @@ IN_SECONDS = {
     "settings beside the data": ",,t (s),I (pA)\nPoints,60," + rows().replace("\n", "\n,,"),
     "afternoon": "date,I (pA)\n" + dated("%m/%d/%Y %I:%M:%S.%f %p"),
     "month by name": "date,I (pA)\n" + dated("%d %b %Y %H:%M:%S.%f"),
+    "units in the cells": "t,I\n" + rows(" s,", end="pA"),
+    "units between blanks": "t I\n" + rows(" ms ", step=2, end=" pA"),
+    "a column of units": "t (s),Reading,Unit\n" + rows(end=",pA"),
     "clock": "time,I (pA)\n" + dated("%H:%M:%S.%f", "2024-01-02 10:00"),
 }
 
@@ -130,6 +136,20 @@ def test_forms_with_no_unit(read, content, values, dt):
     assert (trace.dt, trace.time_unit) == (dt, None)
 
 
+@pytest.mark.parametrize("name", ["Channel 1", "Bias 0.5", "300K", "Current at 0.125 V", "V12345"])
+def test_a_name_with_a_number_is_still_a_name(read, name):
+    trace = read(f"{name}\n{column(SIGNAL)}")
+    assert (trace.column, len(trace)) == (name, N)
+
+
+@pytest.mark.parametrize("form", ["{} {},{} {}", "{}{};{}{}", "{} {} {} {}", "{},{},{},{}"])
+def test_a_change_of_range_is_followed(read, form):
+    cells = [(0, "s", 950, "pA"), (500, "ms", 1.5, "nA"), (1, "s", -20, "pA"), (1.5, "s", 7, "pA")]
+    trace = read("".join(form.format(*row) + "\n" for row in cells))
+    np.testing.assert_allclose(trace.values, [950, 1500, -20, 7], rtol=1e-15)
+    assert (trace.dt, trace.time_unit, trace.unit) == (0.5, "s", "pA")
+
+
 def test_missing_cells_are_gaps_in_their_place(read):
     trace = read("t,z\n0,\n1,2.5\n2,n/a\n3,NaN\n4,#N/A\n5,1.5\n")
     np.testing.assert_array_equal(trace.values, [np.nan, 2.5, np.nan, np.nan, np.nan, 1.5])
@@ -181,7 +201,15 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (rows(",", ","), "both decimals and columns"),
         (rows(" ") + column(COUNTS[:9]), "line 61"),
         ("t (s)\n" + column(range(9)), "no signal"),
-        ("t,I\n" + rows(end=" pA"), "no plain numbers are in column 1 'I'"),
+        ("t,I\n" + rows(end=" px"), "no plain numbers are in column 1 'I'"),
+        ("t,I\n" + rows(end=" pA").replace("9 pA", "9 mV", 1), "index 0 is 'mV'.*of pA"),
+        ("t,I\n" + rows(" ticks,"), "'t' holds neither numbers nor dates.*--dt"),
+        (f"z\nabout {column(SIGNAL)}", "line 2: 'about"),
+        (f"~{column(SIGNAL)}", "line 1: '~"),
+        (f"I (pA)\nOVLD\n{column(SIGNAL)}", "line 2: 'OVLD"),
+        ("about " + rows(), "line 1: 'about"),
+        ("#DIV/0!" + rows()[5:], "line 1: '#DIV"),
+        (("7," * 999 + "7\n") * 300 + "7\n" * 200_000, "far fewer than 1000 cells"),
         (rows() + rows(), "go back at index 60"),
         (rows(" ", end=" 7.5").replace("0.020 ", ""), "line 11"),
     ],
@@ -200,6 +228,21 @@ def test_blocks_join_and_count_their_lines(read, monkeypatch):
         read("t,z\n" + rows().replace("0.100,", "0.100,x"))
     with pytest.raises(ht.DataError, match="line 62: 'pause'"):
         read("t,z\n" + rows() + "pause\n" * 50 + "1,2\n")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("block", [7, 100_001, 1 << 22])
+def test_a_long_file_is_the_same_however_it_is_cut(read, monkeypatch, newline, block):
+    monkeypatch.setattr(text, "_OPENING", 2000)
+    monkeypatch.setattr(text, "_BLOCK", block)
+    values = np.random.default_rng(5).normal(size=min(50 * block, 40_000))
+    lines = ["t;z", *(f"{k / 4};{z}".replace(".", ",") for k, z in enumerate(values))]
+    lines[300:300] = "", "# paused", ";"
+    trace = read(newline.join(lines), threads=3)
+    np.testing.assert_array_equal(trace.values, values)
+    assert trace.dt == 0.25
+    with pytest.raises(ht.DataError, match=f"line {len(lines)}: "):
+        read(newline.join(lines) + "x")
 
 
 def test_every_signal_gets_the_clock_beside_it(read):
@@ -257,8 +300,20 @@ CELLS = ["1", "-2.5", "3,5", "1e3", " 7 ", '"4"', '""', "", "n/a", "x", "#", "20
 @settings(max_examples=1000)
 def test_the_core_agrees_with_the_reading_cell_by_cell(table, delimiter, decimal, kinds):
     layout = Layout(Dialect(delimiter, decimal), 0, kinds, 0, [], [], None)
-    content = "".join(delimiter.join(row) + "\n" for row in table) or "\n"
-    fast, careful = text._parse(layout, content), text._parse_cells(layout, content)
-    assert fast[1:] == careful[1:]
-    for kind, ours, expected in zip(kinds, fast.columns, careful.columns, strict=False):
-        assert kind == "text" or repr(ours) == repr(expected)
+    lines = [delimiter.join(row).encode() for row in table] or [b""]
+
+    def hand_back_everything(text, form, room, threads):
+        room(len(lines))
+        return [], list(enumerate(lines)), [b"\n" * len(lines)] * kinds.count("date")
+
+    def outcome():
+        found = Rows(layout, 1, 0, 1)
+        try:
+            found.add(b"\n".join(lines) + b"\n")
+            return repr(([*map(found.numbers, found.stores)], found.texts, found.footer))
+        except ht.DataError as error:
+            return str(error)
+
+    with mock.patch.object(_core, "parse_rows", hand_back_everything):
+        careful = outcome()
+    assert outcome() == careful

@@ -25,18 +25,19 @@ if TYPE_CHECKING:
 def as_recordings(z: Any, dt: Any, times: Any, channels: int | None) -> tuple[list[Trace], bool]:
     """The traces that `fit` was given, (n, m) if they have channels, and whether it is a pool."""
     count = None if channels is None else as_count("channels", channels, least=1)
-    z = _stacked(z, count)
-    return as_traces(z, dt, times, lambda values: _as_channels(values, count)), is_pool(z)
+    z = stacked(z, count)
+    return as_traces(z, dt, times, lambda values: as_channels(values, count)), is_pool(z)
 
 
-def _stacked(z: Any, channels: int | None) -> Any:
+def stacked(z: Any, channels: int | None) -> Any:
     """A list of rows, or of channels, is one recording and not a pool."""
     if channels in (None, 1) or not is_pool(z) or np.ndim(z[0]) != 1 or np.iscomplexobj(z[0]):
         return z
     return as_numbers([as_numbers(item) for item in z] if len(z) == channels else z)
 
 
-def _as_channels(z: object, channels: int | None) -> NDArray[Any]:
+def as_channels(z: object, channels: int | None) -> NDArray[Any]:
+    """One recording: (n, m) if it has channels or is complex, and otherwise (n,)."""
     array = as_numbers(z)
     if channels is None and array.dtype.kind != "c":
         return as_samples(array)
@@ -52,7 +53,7 @@ def _as_channels(z: object, channels: int | None) -> NDArray[Any]:
     raise DataError(f"channels={channels} needs shape (n, {channels}), not {array.shape}")
 
 
-def _columns(values: NDArray[Any]) -> list[NDArray[Any]]:
+def real_channels(values: NDArray[Any]) -> list[NDArray[Any]]:
     """A view of each real channel; I comes before Q."""
     if values.dtype.kind == "c":
         return [part for column in values.T for part in (column.real, column.imag)]
@@ -81,8 +82,8 @@ def fit_channels(
     if len({(trace.values.shape[1:], trace.values.dtype.kind == "c") for trace in traces}) > 1:
         raise DataError("the pooled traces do not all have the same channels")
     is_complex = traces[0].values.dtype.kind == "c"
-    columns = [column for trace in traces for column in _columns(trace.values)]
-    known = None if levels is None else _as_levels(levels)
+    columns = [column for trace in traces for column in real_channels(trace.values)]
+    known = as_level_vectors(levels)
     core, fingerprint, (weights, found, errors, noise, loglik) = _core.fit_channels(
         (columns, timing(traces)), len(columns) // len(traces), known, options, threads
     )
@@ -92,11 +93,14 @@ def fit_channels(
     return ChannelFitResult(core, traces, fingerprint, pooled, vectors)
 
 
-def _as_levels(levels: ArrayLike) -> list[list[float]]:
+def as_level_vectors(levels: ArrayLike | None) -> list[list[float]] | None:
+    """Known levels, each with a value for every real channel."""
+    if levels is None:
+        return None
     array = np.asarray(levels)
     if array.dtype.kind not in "iufc" or array.ndim not in (1, 2) or len(array) != 2:
         raise ValueError(f"levels must be two vectors, or two complex numbers, not {levels!r}")
-    rows: list[list[float]] = np.transpose(_columns(array.reshape(2, -1))).tolist()
+    rows: list[list[float]] = np.transpose(real_channels(array.reshape(2, -1))).tolist()
     return rows
 
 
@@ -111,12 +115,12 @@ class _ProjectedResult(FitResult):
             return super()._traces()
         weights, is_complex = self._vectors.weights, self._vectors.is_complex
         channels = len(weights) // 2 if is_complex else len(weights)
-        given = [trace.values for trace in self._input] if z is None else _stacked(z, channels)
+        given = [trace.values for trace in self._input] if z is None else stacked(z, channels)
         sums = []
         for one in given if is_pool(given) else [given]:
-            values = _as_channels(one, channels)
+            values = as_channels(one, channels)
             sums.append(np.empty(len(values)))
-            _core.project(_columns(values), weights.tolist(), sums[-1])
+            _core.project(real_channels(values), weights.tolist(), sums[-1])
         if z is not None:
             return super()._traces(sums)
         pairs = zip(self._input, sums, strict=True)

@@ -10,8 +10,11 @@ from ._arrays import Floats, Pair
 __version__: str
 
 def parse_rows(
-    text: bytes, delimiter: int, decimal: int, kinds: Sequence[str], missing: Sequence[str]
-) -> tuple[int, list[Any]] | None: ...
+    text: NDArray[np.uint8],
+    format: tuple[int, int, bytes, Sequence[str]],
+    room: Callable[[int], list[Floats]],
+    threads: int,
+) -> tuple[NDArray[np.uintp], list[tuple[int, bytes]], list[bytes]]: ...
 
 _Meat: TypeAlias = tuple[str, str | float, int, bool]
 
@@ -115,9 +118,19 @@ def fit_channels(
     Fit, int, tuple[list[float], list[list[float]], list[list[float]], list[list[float]], float]
 ]: ...
 def project(channels: Sequence[_Samples], weights: Sequence[float], out: Floats) -> None: ...
+
+_Rows: TypeAlias = tuple[Floats, list[tuple[str, str, str, str]]]
+
 def fit_each(
     inputs: Sequence[tuple[_Samples, _Timing]], options: dict[str, Any], threads: int
-) -> tuple[Floats, list[tuple[str, str, str, str]]]: ...
+) -> _Rows: ...
+def fit_each_recording(
+    inputs: Sequence[_Input],
+    levels: list[list[float]] | None,
+    options: dict[str, Any],
+    threads: int,
+) -> _Rows: ...
+def row_of(fit: Fit) -> _Rows: ...
 def fingerprint(traces: Sequence[_Samples]) -> int: ...
 
 _Known: TypeAlias = tuple[Model, Pair | None, bool]

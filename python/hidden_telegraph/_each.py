@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import Floats, as_numbers, as_threads
+from ._arrays import Floats, as_count, as_numbers, as_threads
+from ._channels import as_channels, as_level_vectors, real_channels, stacked
 from ._errors import DataError
 from ._inputs import Timing, as_interval, as_trace, is_pool, timing
 from ._options import fit_options
@@ -20,6 +23,8 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     import pandas as pd
+
+    from ._result import FitResult
 
 _NUMBERS = (
     *("rate_up", "rate_up_se", "rate_up_ci_low", "rate_up_ci_high"),
@@ -35,6 +40,8 @@ _BATCH_TRACES = 16
 _MAX_WINDOWS = 1_000_000
 
 _Item = tuple[NDArray[Any], Timing]
+# The numbers of all rows, and the words of each.
+_Rows = tuple[Floats, list[tuple[str, str, str, str]]]
 
 
 def fit_each(
@@ -42,6 +49,7 @@ def fit_each(
     dt: Any = None,
     *,
     times: Any = None,
+    channels: int | None = None,
     window: Any = None,
     hop: Any = None,
     executor: Executor | None = None,
@@ -59,6 +67,9 @@ def fit_each(
             with a column for each. Rows are labelled by key, file name, column or position.
         dt: The time between samples, unless the traces bring their own.
         times: Timestamps in place of `dt`: one set for all traces, or a list with one for each.
+        channels: The number of channels in each trace, which is then (n, m); in an array, the
+            last two axes. Complex samples are an I/Q pair. A row describes the channels' best
+            weighted sum, in which the low level is the one nearer the origin.
         window: Cut one long trace into windows of this duration; rows are labelled by the time at
             each window's centre.
         hop: The time from one window to the next; by default they do not overlap.
@@ -67,21 +78,20 @@ def fit_each(
         threads: The most cores for each call into the core.
         options: As for `fit`.
     """
-    import pandas as pd
-
-    settings = fit_options(**options), as_threads(threads)
-    _core.fit_each([], *settings)
+    # Wrong options are refused at once, even if no trace is sound.
+    _core.fit_each([], _without_levels(options), as_threads(threads))
+    count = None if channels is None else as_count("channels", channels, least=1)
+    traces, convert = stacked(traces, count), partial(as_channels, channels=count)
     if dt is not None:
         as_interval(dt)
     if window is not None:
-        members, index = _windows(
-            as_trace(traces, dt, times), window, window if hop is None else hop
-        )
-        dt = times = None
+        whole = as_trace(traces, dt, times, convert)
+        members, index = _windows(whole, window, window if hop is None else hop)
+        dt, times, convert = None, None, partial(np.asarray)
     elif hop is not None:
         raise ValueError("`hop` needs `window`")
     else:
-        members, index = _members(traces)
+        members, index = _members(traces, (count or 1) > 1)
     stamps = times if is_pool(times) else [times] * len(members)
     if len(stamps) != len(members):
         raise ValueError(f"there are {len(members)} traces but {len(stamps)} sets of times")
@@ -89,14 +99,26 @@ def fit_each(
     items, refusals = [], {}
     for position, (member, own_times) in enumerate(zip(members, stamps, strict=True)):
         try:
-            trace = as_trace(member, dt, own_times)
+            trace = as_trace(member, dt, own_times, convert)
             items.append((trace.values, timing([trace])))
         except DataError as error:
             items.append((np.empty(0), 1.0))
             refusals[position] = str(error)
-    numbers, words = _run(items, settings, executor, progress)
+    numbers, words = _run(items, (options, as_threads(threads)), executor, progress)
     for position, reason in refusals.items():
         words[position] = (*words[position][:-1], reason)
+    return _table(numbers, words, index)
+
+
+def row_of(result: FitResult, label: str | None) -> pd.DataFrame:
+    """A finished fit as a table of `fit_each` with one row."""
+    import pandas as pd
+
+    return _table(*_core.row_of(result._core), pd.Index([label], name="trace"))
+
+
+def _table(numbers: Floats, words: Sequence[Sequence[str]], index: pd.Index[Any]) -> pd.DataFrame:
+    import pandas as pd
 
     table = pd.DataFrame(numbers.reshape(-1, len(_NUMBERS)), index=index, columns=list(_NUMBERS))
     table["n_samples"] = table["n_samples"].fillna(0).astype(np.int64)
@@ -105,17 +127,17 @@ def fit_each(
     return table
 
 
-def _members(traces: Any) -> tuple[Sequence[Any], pd.Index[Any]]:
+def _members(traces: Any, several_channels: bool) -> tuple[Sequence[Any], pd.Index[Any]]:
     """The traces one by one, and their labels."""
     import pandas as pd
 
     if isinstance(traces, Mapping):
         return list(traces.values()), pd.Index(list(traces))
-    if isinstance(traces, pd.DataFrame):
+    if isinstance(traces, pd.DataFrame) and not several_channels:
         return [column for _, column in traces.items()], traces.columns
     if isinstance(traces, Iterator):
         traces = list(traces)
-    if isinstance(traces, Trace | pd.Series):
+    if isinstance(traces, Trace | pd.Series | pd.DataFrame):
         traces = [traces]
     if isinstance(traces, np.ndarray) and traces.dtype == object and traces.ndim == 1:
         traces = list(traces)
@@ -123,10 +145,11 @@ def _members(traces: Any) -> tuple[Sequence[Any], pd.Index[Any]]:
         names = [trace.name if isinstance(trace, Trace) else None for trace in traces]
         named = bool(names) and all(names)
         return traces, pd.Index(names if named else range(len(traces)), name="trace")
-    array = np.atleast_2d(as_numbers(traces))
-    if array.ndim == 2:
-        return list(array), pd.RangeIndex(len(array), name="trace")
-    places = array.shape[:-1]
+    array, axes = as_numbers(traces), 1 + several_channels
+    if array.ndim <= axes + 1:
+        members = list(array) if array.ndim > axes else [array]
+        return members, pd.RangeIndex(len(members), name="trace")
+    places = array.shape[:-axes]
     return [array[at] for at in np.ndindex(places)], pd.MultiIndex.from_product(
         list(map(range, places))
     )
@@ -159,13 +182,13 @@ def _run(
     settings: tuple[dict[str, Any], int],
     executor: Executor | None,
     progress: bool | None,
-) -> tuple[Floats, list[tuple[str, ...]]]:
+) -> _Rows:
     from tqdm.auto import tqdm
 
     batches = list(_batches(items))
     jobs = [] if executor is None else [executor.submit(_fit_batch, b, *settings) for b in batches]
     numbers: list[Floats] = [np.empty(0)]
-    words: list[tuple[str, ...]] = []
+    words: list[tuple[str, str, str, str]] = []
     hidden = None if progress is None else not progress
     try:
         with tqdm(
@@ -183,15 +206,29 @@ def _run(
 
 
 def _batches(items: list[_Item]) -> Iterator[list[_Item]]:
-    start = samples = 0
-    for end, (values, _) in enumerate(items, 1):
-        samples += len(values)
-        if end == len(items) or (samples >= _BATCH_SAMPLES and end - start >= _BATCH_TRACES):
-            yield items[start:end]
-            start, samples = end, 0
+    """Runs of traces that all have channels, or all have none."""
+    for _, alike in groupby(items, lambda item: item[0].ndim):
+        batch, samples = [], 0
+        for item in alike:
+            batch.append(item)
+            samples += item[0].size
+            if samples >= _BATCH_SAMPLES and len(batch) >= _BATCH_TRACES:
+                yield batch
+                batch, samples = [], 0
+        if batch:
+            yield batch
 
 
-def _fit_batch(
-    batch: list[_Item], options: dict[str, Any], threads: int
-) -> tuple[Floats, list[tuple[str, str, str, str]]]:
-    return _core.fit_each(batch, options, threads)
+def _fit_batch(batch: list[_Item], options: dict[str, Any], threads: int) -> _Rows:
+    if batch[0][0].ndim == 2:
+        recordings = [(real_channels(values), clock) for values, clock in batch]
+        levels = as_level_vectors(options.get("levels"))
+        return _core.fit_each_recording(recordings, levels, _without_levels(options), threads)
+    # Refused traces are empty, and have no use for levels, which may be the others' vectors.
+    sound = any(len(values) for values, _ in batch)
+    settings = fit_options(**options) if sound else _without_levels(options)
+    return _core.fit_each(batch, settings, threads)
+
+
+def _without_levels(options: dict[str, Any]) -> dict[str, Any]:
+    return fit_options(**{name: value for name, value in options.items() if name != "levels"})

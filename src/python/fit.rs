@@ -1,13 +1,13 @@
-//! `_core.fit`, `_core.fit_each` and `_core.Fit`.
+//! `_core.fit` and `_core.Fit`.
 
-use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use super::arrays::Array;
 use super::fingerprint::fingerprint;
 use super::model::PyModel;
 use super::{pickle, run};
-use crate::{Clock, Error, Fit, FitOptions, Quantity, Result, Samples, Status};
+use crate::{Clock, Error, Fit, FitOptions, Quantity, Result, Samples};
 
 /// The dictionary that `_options.fit_options` makes.
 #[derive(FromPyObject)]
@@ -51,14 +51,14 @@ pub(super) enum Timing<'py> {
 }
 
 impl Timing<'_> {
-    fn times(&self) -> PyResult<Vec<&[f64]>> {
+    pub fn times(&self) -> PyResult<Vec<&[f64]>> {
         match self {
             Self::Every(_) => Ok(Vec::new()),
             Self::At(arrays) => arrays.iter().map(|times| Ok(times.as_slice()?)).collect(),
         }
     }
 
-    fn clock<'a>(&self, times: &'a [&'a [f64]]) -> Clock<'a> {
+    pub fn clock<'a>(&self, times: &'a [&'a [f64]]) -> Clock<'a> {
         if let Self::Every(dt) = *self { Clock::Every(dt) } else { Clock::At(times) }
     }
 }
@@ -178,7 +178,7 @@ impl PyFit {
     }
 }
 
-fn cells(quantity: &Quantity, level: f64) -> Result<[f64; 4]> {
+pub(super) fn cells(quantity: &Quantity, level: f64) -> Result<[f64; 4]> {
     let [low, high] = quantity.interval(level)?;
     Ok([quantity.value, quantity.se, low, high])
 }
@@ -202,61 +202,8 @@ fn fingerprint_of(py: Python<'_>, traces: Vec<Array<'_>>) -> PyResult<u64> {
     on_traces(py, (traces, Timing::Every(1.0)), 1, |traces, _| fingerprint(traces))
 }
 
-/// Numbers in a row of `fit_each`; `_each.py` names them.
-const ROW: usize = 22;
-
-/// The numbers of a row, with states ordered low, high.
-fn row(fit: &Fit) -> Result<Vec<f64>> {
-    let low = usize::from(fit.levels()[0].value > fit.levels()[1].value);
-    let ordered = |pair: [Quantity; 2]| [pair[low], pair[1 - low]];
-    let mut row = Vec::with_capacity(ROW);
-    for rate in ordered(fit.rates()) {
-        row.extend(cells(&rate, 0.95)?);
-    }
-    row.extend(ordered(fit.levels()).iter().flat_map(|level| [level.value, level.se]));
-    let rest = [ordered(fit.noise_sd()), ordered(fit.dwell_times())];
-    let single = [ordered(fit.occupancy())[1], fit.step(), fit.snr(), fit.switches()];
-    row.extend(rest.as_flattened().iter().chain(&single).map(|quantity| quantity.value));
-    row.extend([fit.loglik, fit.n_samples as f64]);
-    Ok(row)
-}
-
-/// The status, the noise, the sampling and the message.
-type Words = (&'static str, &'static str, &'static str, String);
-
-/// The numbers of all rows, and the words of each.
-#[pyfunction]
-fn fit_each<'py>(
-    py: Python<'py>,
-    inputs: Vec<(Array<'py>, Timing<'py>)>,
-    options: Options,
-    threads: usize,
-) -> PyResult<(Bound<'py, PyArray1<f64>>, Vec<Words>)> {
-    let options = options.parse()?;
-    let views: Vec<_> = inputs.iter().map(|(trace, _)| trace.samples()).collect();
-    let times = inputs.iter().map(|(_, timing)| timing.times()).collect::<PyResult<Vec<_>>>()?;
-    let item = |k: usize| (&*views[k] as &dyn Samples, inputs[k].1.clock(&times[k]));
-    let traces: Vec<_> = (0..inputs.len()).map(item).collect();
-    let (mut numbers, mut words) = (Vec::new(), Vec::new());
-    for result in run(py, threads, || crate::fit_each(&traces, &options))? {
-        match result {
-            Ok(fit) => {
-                numbers.extend(row(&fit)?);
-                let sampling = fit.model.as_ref().map_or("", |model| model.sampling().name());
-                words.push((fit.status.name(), fit.noise.name(), sampling, fit.message));
-            }
-            Err(error) => {
-                numbers.extend([f64::NAN; ROW]);
-                words.push((Status::Invalid.name(), "", "", error.to_string()));
-            }
-        }
-    }
-    Ok((PyArray1::from_vec(py, numbers), words))
-}
-
 pub(super) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<PyFit>()?;
     module.add_function(wrap_pyfunction!(fit, module)?)?;
-    module.add_function(wrap_pyfunction!(fit_each, module)?)?;
     module.add_function(wrap_pyfunction!(fingerprint_of, module)?)
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod channels;
+mod each;
 mod fingerprint;
 mod fit;
 mod mest;
@@ -63,6 +64,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(text::parse_rows, module)?)?;
     channels::register(module)?;
+    each::register(module)?;
     mest::register(module)?;
     fit::register(module)?;
     module.add_class::<online::PyOnline>()?;

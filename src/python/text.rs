@@ -1,148 +1,259 @@
-//! The regular rows of a text file, parsed for `read`.
+//! The regular rows of a text file, parsed for `read` on all threads.
 //!
-//! Python finds the file's layout, and reads any block that is refused here cell by cell, so that
-//! comments, footers and error messages are dealt with in one place.
+//! Python finds the file's layout and reads the lines that are handed back to it, so that comments,
+//! footers and error messages are dealt with in one place.
 
-use numpy::IntoPyArray;
+use std::ops::Range;
+
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
-/// What is kept of a column.
-enum Column {
-    Numbers(Vec<f64>),
-    /// The cells, each ended by a newline.
-    Dates(Vec<u8>),
-    Ignored,
-}
+use super::run;
+use crate::error::{ensure, filled};
+use crate::{Result, parallel};
 
-/// Lines that end in `\n`, and how their cells are written. A blank delimits by its runs.
-struct Cells<'a> {
-    rest: &'a [u8],
+/// The bytes in one thread's turn.
+const PIECE: usize = 1 << 16;
+
+/// How the rows are written. A blank delimits by its runs.
+#[derive(FromPyObject)]
+pub(super) struct Format {
     delimiter: u8,
     decimal: u8,
-    missing: &'a [String],
-    scratch: Vec<u8>,
+    /// A letter for each column: `n` for numbers, `d` for dates, `u` for units, `t` for other text.
+    kinds: Vec<u8>,
+    /// The cells that stand for a gap.
+    missing: Vec<String>,
 }
 
-impl<'a> Cells<'a> {
+/// What a piece holds beside its numbers. Lines are counted from the start of the whole text.
+#[derive(Default)]
+struct Rest<'a> {
+    empty: Vec<usize>,
+    irregular: Vec<(usize, &'a [u8])>,
+    /// For each column of dates or units, a cell and a newline for every line.
+    words: Vec<Vec<u8>>,
+}
+
+/// A place in lines that all end in LF, CR or both.
+struct Cursor<'a, 'b> {
+    text: &'a [u8],
+    /// The same bytes with a point as their decimal mark.
+    pointed: &'b [u8],
+    at: usize,
+    format: &'b Format,
+}
+
+fn ends_line(byte: u8) -> bool {
+    byte == b'\n' || byte == b'\r'
+}
+
+impl<'a> Cursor<'a, '_> {
     fn is_blank(&self, byte: u8) -> bool {
-        byte == b' ' || (byte == b'\t' && self.delimiter != b'\t')
+        byte == b' ' || (byte == b'\t' && self.format.delimiter != b'\t')
     }
 
     fn ends_cell(&self, byte: u8) -> bool {
-        byte == self.delimiter || byte == b'\n' || (self.delimiter == b' ' && byte == b'\t')
+        let delimiter = self.format.delimiter;
+        byte == delimiter || ends_line(byte) || (delimiter == b' ' && byte == b'\t')
     }
 
-    fn skip_blanks(&mut self) {
-        while self.rest.first().is_some_and(|&byte| self.is_blank(byte)) {
-            self.rest = &self.rest[1..];
+    /// The first place from here whose byte is not to be passed, or else the line's end.
+    #[inline(always)]
+    fn past(&self, passed: impl Fn(u8) -> bool) -> usize {
+        let mut at = self.at;
+        while passed(self.text[at]) && !ends_line(self.text[at]) {
+            at += 1;
         }
+        at
     }
 
-    /// Moves past `len` bytes and the delimiter after them, but never past the line's end.
-    fn advance(&mut self, len: usize) {
-        self.rest = &self.rest[len + usize::from(self.rest[len] != b'\n')..];
+    #[inline(always)]
+    fn past_separators(&self) -> usize {
+        self.past(|byte| byte == self.format.delimiter || self.is_blank(byte))
+    }
+
+    fn leave_line(&mut self) {
+        let end = self.past(|_| true);
+        self.at = end + 1 + usize::from(self.text[end..].starts_with(b"\r\n"));
     }
 
     /// The next cell. Between delimiters a short row has empty ones; between blanks it may have
     /// slipped sideways, and is refused.
-    fn text(&mut self) -> Option<&'a [u8]> {
-        self.skip_blanks();
-        let rest = self.rest;
-        let (cell, len) = if *rest.first()? == b'"' {
-            let close = 1 + rest[1..].iter().position(|byte| b"\"\n".contains(byte))?;
-            (rest[close] == b'"' && self.ends_cell(*rest.get(close + 1)?)).then_some(())?;
-            (&rest[1..close], close + 1)
-        } else {
-            let len = rest.iter().position(|&byte| self.ends_cell(byte))?;
-            (&rest[..len], len)
-        };
-        self.advance(len);
-        (len > 0 || self.delimiter != b' ').then_some(cell.trim_ascii())
-    }
-
-    #[inline]
-    fn number(&mut self) -> Option<f64> {
-        self.skip_blanks();
-        if self.decimal == b'.'
-            && let Ok((value, len)) = fast_float2::parse_partial(self.rest)
-            && self.ends_cell(*self.rest.get(len)?)
-        {
-            self.advance(len);
-            return Some(value);
+    fn cell(&mut self) -> Option<Range<usize>> {
+        self.at = self.past(|byte| self.is_blank(byte));
+        let quoted = self.text[self.at] == b'"';
+        self.at += usize::from(quoted);
+        let start = self.at;
+        let end = self.past(|byte| if quoted { byte != b'"' } else { !self.ends_cell(byte) });
+        if quoted {
+            (self.text[end] == b'"' && self.ends_cell(self.text[end + 1])).then_some(())?;
+        } else if start == end && self.format.delimiter == b' ' {
+            return None;
         }
-        let (cell, decimal) = (self.text()?, self.decimal);
-        self.scratch.clear();
-        self.scratch.extend(cell.iter().map(|&byte| match byte {
-            _ if byte == decimal => b'.',
-            b'.' => b'?',
-            _ => byte,
-        }));
-        let gap = || self.missing.iter().any(|word| word.as_bytes() == cell).then_some(f64::NAN);
-        fast_float2::parse(&self.scratch).ok().or_else(gap)
+        let after = end + usize::from(quoted);
+        self.at = after + usize::from(!ends_line(self.text[after]));
+        let start = end - self.text[start..end].trim_ascii_start().len();
+        Some(start..start + self.text[start..end].trim_ascii_end().len())
     }
 
-    /// Appends every row to the columns, and counts the lines.
-    fn read_into(mut self, columns: &mut [Column]) -> Option<usize> {
-        let mut lines = 0;
-        while !self.rest.is_empty() {
-            self.skip_blanks();
-            let filled = |&byte: &u8| byte != self.delimiter && !self.is_blank(byte);
-            let opening = &self.rest[self.rest.iter().position(filled)?..];
-            // A comment, or perhaps a row of empty quotes.
-            if b"#%/!`".contains(&opening[0]) || (columns.len() > 1 && opening.starts_with(b"\"\""))
-            {
-                return None;
+    /// Reads the bare numbers that open a line, which are nearly always all of it, into place
+    /// `line` of their columns. Returns how many there were.
+    #[inline(always)]
+    fn bare_numbers(&mut self, line: usize, out: &mut [&mut [f64]]) -> usize {
+        let (mut at, mut count) = (self.at, 0);
+        for column in out {
+            while self.text[at] == b' ' {
+                at += 1;
             }
-            let empty = opening[0] == b'\n';
-            for column in columns.iter_mut().filter(|_| !empty) {
-                match column {
-                    Column::Numbers(values) => values.push(self.number()?),
-                    Column::Dates(cells) => {
-                        let cell = self.text().filter(|cell| opens_with_digit(cell))?;
-                        cells.extend_from_slice(cell);
-                        cells.push(b'\n');
-                    }
-                    Column::Ignored => _ = self.text()?,
+            let Ok((value, len)) = fast_float2::parse_partial(&self.pointed[at..]) else { break };
+            match self.text[at + len] {
+                end if end == self.format.delimiter => at += len + 1,
+                b'\n' | b'\r' => at += len,
+                _ => break,
+            }
+            column[line] = value;
+            count += 1;
+        }
+        self.at = at;
+        count
+    }
+
+    /// Reads the cells of a regular row after the first `done`, up to the line's end.
+    fn other_cells(
+        &mut self,
+        done: usize,
+        line: usize,
+        out: &mut [&mut [f64]],
+        words: &mut [&'a [u8]],
+    ) -> Option<()> {
+        let (mut numbers, mut words) = (out[done..].iter_mut(), words.iter_mut());
+        for &kind in &self.format.kinds[done..] {
+            let place = self.cell()?;
+            let (cell, pointed) = (&self.text[place.clone()], &self.pointed[place]);
+            let is_gap = || self.format.missing.iter().any(|word| word.as_bytes() == cell);
+            match kind {
+                b'n' => {
+                    let gap = || is_gap().then_some(f64::NAN);
+                    numbers.next()?[line] = fast_float2::parse(pointed).ok().or_else(gap)?;
                 }
+                b'd' if !cell.first()?.is_ascii_digit() => return None,
+                b'd' | b'u' => *words.next()? = cell,
+                _ => {}
             }
-            while *self.rest.first()? == self.delimiter || self.is_blank(self.rest[0]) {
-                self.rest = &self.rest[1..];
-            }
-            self.rest = self.rest.strip_prefix(b"\n")?;
-            lines += 1;
         }
-        Some(lines)
+        self.at = self.past_separators();
+        ends_line(self.text[self.at]).then_some(())
+    }
+
+    /// Whether the line is a comment, or perhaps a row of empty quotes.
+    fn is_doubtful(&self) -> bool {
+        let rest = &self.text[self.past_separators()..];
+        b"#%/!`".contains(&rest[0]) || (self.format.kinds.len() > 1 && rest.starts_with(b"\"\""))
+    }
+
+    fn read(mut self, lines: Range<usize>, out: &mut [&mut [f64]]) -> Rest<'a> {
+        let Format { delimiter, decimal, kinds, .. } = self.format;
+        let bare = kinds.iter().take_while(|&&kind| kind == b'n' && delimiter != decimal).count();
+        let kept = kinds.iter().filter(|kind| b"du".contains(kind)).count();
+        let mut rest = Rest { words: vec![Vec::new(); kept], ..Rest::default() };
+        let mut words = vec![&self.text[..0]; kept];
+        for (place, line) in lines.enumerate() {
+            let start = self.at;
+            let done = self.bare_numbers(place, &mut out[..bare]);
+            if done == kinds.len() && ends_line(self.text[self.at]) {
+                self.leave_line();
+                continue;
+            }
+            if done == 0 && ends_line(self.text[self.past_separators()]) {
+                rest.empty.push(line);
+            } else if (done == 0 && self.is_doubtful())
+                || self.other_cells(done, place, out, &mut words).is_none()
+            {
+                rest.irregular.push((line, &self.text[start..self.past(|_| true)]));
+            }
+            self.leave_line();
+            for (column, word) in rest.words.iter_mut().zip(&mut words) {
+                column.extend_from_slice(std::mem::take(word));
+                column.push(b'\n');
+            }
+        }
+        rest
     }
 }
 
-fn opens_with_digit(cell: &[u8]) -> bool {
-    cell.first().is_some_and(u8::is_ascii_digit)
+/// Whole lines, cut into pieces of whole lines.
+fn pieces(mut text: &[u8]) -> Vec<&[u8]> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let least = PIECE.min(text.len() - 1);
+        let end = least + text[least..].iter().take_while(|&&byte| !ends_line(byte)).count();
+        let (piece, rest) = text.split_at(end + 1 + usize::from(text[end..].starts_with(b"\r\n")));
+        pieces.push(piece);
+        text = rest;
+    }
+    pieces
 }
 
-/// The number of lines and, by its kind, an array, bytes or `None` for each column; or `None` if
-/// any line is not a regular row.
+fn count_lines(piece: &[u8]) -> usize {
+    // Sums that fit a byte, with no branches, are taken a vector at a time.
+    let is_end = |(&a, &b): (&u8, &u8)| u8::from((a == b'\n') | ((a == b'\r') & (b != b'\n')));
+    let pairs = piece.chunks(224).zip(piece[1..].chunks(224));
+    1 + pairs.map(|(a, b)| usize::from(a.iter().zip(b).map(is_end).sum::<u8>())).sum::<usize>()
+}
+
+fn read_piece<'a>(
+    (text, lines, mut out): (&'a [u8], Range<usize>, Vec<&mut [f64]>),
+    format: &Format,
+) -> Result<Rest<'a>> {
+    let mut copy = filled(0, if format.decimal == b'.' { 0 } else { text.len() })?;
+    for (to, &byte) in copy.iter_mut().zip(text) {
+        // Exchanges commas and points.
+        *to = if byte | 2 == b'.' { byte ^ 2 } else { byte };
+    }
+    let pointed = if copy.is_empty() { text } else { &copy };
+    Ok(Cursor { text, pointed, at: 0, format }.read(lines, &mut out))
+}
+
+/// The numbers of the empty lines, the irregular lines with their numbers, and the words.
+type Parsed<'py> = (Bound<'py, PyArray1<usize>>, Vec<(usize, Vec<u8>)>, Vec<Vec<u8>>);
+
+/// Parses whole lines straight into the arrays that `room(lines)` gives, one for each column of
+/// numbers. Every line has a place in them, whether or not it is a regular row.
 #[pyfunction]
 pub(super) fn parse_rows<'py>(
-    py: Python<'py>,
-    text: &[u8],
-    delimiter: u8,
-    decimal: u8,
-    kinds: Vec<String>,
-    missing: Vec<String>,
-) -> Option<(usize, Vec<Option<Bound<'py, PyAny>>>)> {
-    let column = |kind: &String| match kind.as_str() {
-        "number" => Column::Numbers(Vec::with_capacity(text.len() / (6 * kinds.len()))),
-        "date" => Column::Dates(Vec::new()),
-        _ => Column::Ignored,
-    };
-    let mut columns: Vec<_> = kinds.iter().map(column).collect();
-    let cells = Cells { rest: text, delimiter, decimal, missing: &missing, scratch: Vec::new() };
-    let lines = py.detach(|| cells.read_into(&mut columns))?;
-    let handed_over = columns.into_iter().map(|column| match column {
-        Column::Numbers(values) => Some(values.into_pyarray(py).into_any()),
-        Column::Dates(cells) => Some(PyBytes::new(py, &cells).into_any()),
-        Column::Ignored => None,
-    });
-    Some((lines, handed_over.collect()))
+    text: PyReadonlyArray1<'py, u8>,
+    format: Format,
+    room: Bound<'py, PyAny>,
+    threads: usize,
+) -> PyResult<Parsed<'py>> {
+    let (py, text) = (room.py(), text.as_slice()?);
+    let (pieces, counts) = run(py, threads, || {
+        ensure!(text.last().is_none_or(|&byte| ends_line(byte)), Parameter, "a line has no end");
+        let pieces = pieces(text);
+        let counts = parallel::map(pieces.iter(), text.len() / 16, |p| Ok(count_lines(p)))?;
+        Ok((pieces, counts))
+    })?;
+    let total: usize = counts.iter().sum();
+    let mut arrays: Vec<PyReadwriteArray1<'py, f64>> = room.call1((total,))?.extract()?;
+    let columns = arrays.iter_mut().map(|array| Ok(array.as_slice_mut()?));
+    let mut columns = columns.collect::<PyResult<Vec<_>>>()?;
+    let parts = run(py, threads, || {
+        ensure!(columns.iter().all(|c| c.len() == total), Parameter, "the room does not fit");
+        let mut end = 0;
+        let jobs = pieces.into_iter().zip(counts).map(|(piece, count)| {
+            end += count;
+            let out = columns.iter_mut().filter_map(|column| column.split_off_mut(..count));
+            (piece, end - count..end, out.collect())
+        });
+        parallel::map(jobs, text.len() / 4, |job| read_piece(job, &format))
+    })?;
+    let empty: Vec<_> = parts.iter().flat_map(|part| &part.empty).copied().collect();
+    let irregular = parts.iter().flat_map(|part| &part.irregular);
+    let words = |j: usize| parts.iter().map(|part| &part.words[j][..]).collect::<Vec<_>>().concat();
+    Ok((
+        empty.into_pyarray(py),
+        irregular.map(|&(line, text)| (line, text.to_vec())).collect(),
+        (0..parts.first().map_or(0, |part| part.words.len())).map(words).collect(),
+    ))
 }

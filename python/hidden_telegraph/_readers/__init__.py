@@ -1,7 +1,7 @@
 """Files in, traces out.
 
 Each format yields a list of `Column`s; `choose` then picks the signals and their time base.
-A new format is one function in `formats` and one line in its `_MARKS`.
+A new format is one function in `binary` and one line in its `MARKS`.
 """
 
 from __future__ import annotations
@@ -33,6 +33,7 @@ class Options(TypedDict, total=False):
     dtype: DTypeLike | None
     offset: int | None
     interleaved: int | None
+    threads: int | None
 
 
 def read(
@@ -60,6 +61,7 @@ def read(
         dtype: The type of a raw binary file's samples, such as "<i2".
         offset: Bytes to skip at the start of a raw file.
         interleaved: The number of channels that alternate in a raw file.
+        threads: The most cores to use on a text file.
 
     Raises:
         DataError: The file holds no trace, or it is ambiguous.

@@ -7,19 +7,27 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from .._errors import DataError
 from .._timebase import TimeBase, time_base
 from .._trace import Trace
 from .columns import FEW_COLUMNS, Column
 from .formats import columns_at
-from .labels import is_time_name, quantity, seconds_in, split_unit
+from .labels import duration, in_seconds, is_time_name, seconds_in
+from .looks import (
+    counts_rows,
+    group_of,
+    holds_serial_days,
+    is_clock,
+    is_constant,
+    is_marker,
+    is_named_state,
+    rises,
+    spellings,
+)
 
 if TYPE_CHECKING:
     from . import Options
 
-_STATE_NAME = re.compile(r"(?:true|hidden)?[ _]?(?:states?|labels?|truth|idealised|idealized)")
 _UNIX_SECONDS = (9e8, 4e9)
 
 
@@ -31,31 +39,31 @@ def traces_in(
 
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(f"`read` has no option {min(unknown)!r}")
-    given = _given_interval(options)
+    given = given_interval(options)
     try:
-        table = _Table(columns_at(path, options), options, given)
+        table = Table(columns_at(path, options), options, given)
         signals = table.signals(wanted, many)
         return [table.trace(signal, path, len(signals) > 1) for signal in signals]
     except DataError as error:
         raise DataError(f"{path}: {error}") from None
 
 
-def _given_interval(options: Options) -> TimeBase | None:
+def given_interval(options: Options) -> TimeBase | None:
+    """The time base that the caller's `dt` states."""
     if options.get("dt") is None:
         return None
-    dt, unit = quantity(str(options["dt"]))
-    if unit and not seconds_in(unit):
-        raise ValueError(f"dt must be in a unit of time, such as s, ms or us, not {unit!r}")
+    dt, unit = duration(str(options["dt"]), "dt")
     return _even(0.0, dt, unit or options.get("time_unit"))
 
 
 def _even(start: float, dt: float, unit: str | None) -> TimeBase:
-    if seconds := seconds_in(unit):
-        return TimeBase(start * seconds, float(f"{dt * seconds:.15g}"), None, "s")
-    return TimeBase(start, dt, None, unit)
+    seconds = seconds_in(unit)
+    return TimeBase(start * (seconds or 1.0), in_seconds(dt, unit), None, "s" if seconds else unit)
 
 
-class _Table:
+class Table:
+    """The columns of one file, and the caller's interval if one was `given`."""
+
     def __init__(self, columns: list[Column], options: Options, given: TimeBase | None) -> None:
         if not columns:
             raise DataError("the file holds no row of numbers")
@@ -68,7 +76,7 @@ class _Table:
         """The columns that hold times."""
         if (time_file := self.options.get("time_file")) is not None:
             raw: Options = {"dtype": self.options.get("dtype")}
-            other = _Table(columns_at(str(time_file), raw), {}, None)
+            other = Table(columns_at(str(time_file), raw), {}, None)
             key = self.options.get("time_column")
             [clock] = (other.clocks or other.columns)[:1] if key is None else other.find(key)
             clock.name = clock.name or str(time_file)
@@ -77,12 +85,12 @@ class _Table:
             return self.find(key)
         if len(self.columns) == 1:
             return []
-        named = [c for c in self.columns if c.is_date or (not c.is_blank and _is_clock(c))]
+        named = [c for c in self.columns if c.is_date or (not c.is_blank and is_clock(c))]
         # Row numbers may come before a clock that has no telling name.
         for column in [] if named else [c for c in self.columns if not c.is_blank][:2]:
-            if column.unit or not _rises(column):
+            if column.unit or not rises(column):
                 break
-            if not _counts(column):
+            if not counts_rows(column):
                 return [column]
         # Elapsed time is finer than the dates beside it, and needs no guess at their form.
         return sorted(named, key=lambda c: (not seconds_in(c.unit), not c.is_date))
@@ -95,7 +103,7 @@ class _Table:
             found = [self.columns[index]] if -len(self.columns) <= index < len(self.columns) else []
         elif not found:
             word = str(key).strip().casefold()
-            found = [c for c in self.columns if word in _spellings(c)] or [
+            found = [c for c in self.columns if word in spellings(c)] or [
                 c for c in self.columns if fnmatch.fnmatchcase((c.name or "").casefold(), word)
             ]
         if not found:
@@ -122,22 +130,23 @@ class _Table:
         """Every column but times, axes, row numbers and stored states."""
         axes = {*self.clocks, *(c.axis for c in self.columns)}
         found = [c for c in self.columns if c not in axes and not (c.is_date or c.is_blank)]
-        found = [c for c in found if not (_is_clock(c) and _rises(c))]
+        found = [c for c in found if not (is_clock(c) and rises(c))]
         if not found:
             blank = [c for c in self.columns if c.is_blank]
             cause = f": no plain numbers are in {self._list(blank)}" if blank else ""
             raise DataError(f"the file holds no signal beside its times{cause}")
-        if len(found) > 1 and _rises(found[0]):
+        if len(found) > 1 and rises(found[0]):
             del found[0]
-        return [c for c in found if not any(map(_STATE_NAME.fullmatch, _spellings(c)))] or found
+        return [c for c in found if not is_named_state(c)] or found
 
     def _only_signal(self) -> Column:
         found = self._candidates()
         if 1 < len(found) <= FEW_COLUMNS:
             longest = max(c.length for c in found)
             found = [c for c in found if c.length > min(FEW_COLUMNS, longest - 1)]
-            found = [c for c in found if c.name or not _is_marker(c)] or found
-            found = [c for c in found if not _rises(c)] or found
+            found = [c for c in found if c.name or not is_marker(c)] or found
+            found = [c for c in found if not rises(c)] or found
+            found = [c for c in found if not is_constant(c)] or found
         if len(found) > 1:
             raise DataError(
                 f"the signal could be {self._list(found)}. Choose one with --column (`column=`), "
@@ -168,8 +177,13 @@ class _Table:
             return self.bases[clock], f"{_spacing(self.bases[clock])} from {self._label(clock)}"
         if signal.stated.dt:
             unit = self.options.get("time_unit") or signal.stated.time_unit
-            base = _even(signal.start, signal.stated.dt, unit)
+            base = _even(signal.stated.start, signal.stated.dt, unit)
             return base, f"{_spacing(base)} as stated in the file"
+        if unread := [c for c in self.columns if c.is_blank and is_time_name(c.name or "")]:
+            raise DataError(
+                f"{self._label(unread[0])} holds neither numbers nor dates; give the interval "
+                "with --dt (`dt=`)"
+            )
         return TimeBase(0.0, None, None), "no sampling interval"
 
     def _clock_for(self, signal: Column) -> Column | None:
@@ -183,15 +197,15 @@ class _Table:
         if signal.axis in self.clocks:
             return signal.axis
         fitting = [c for c in self.clocks if c.length == signal.length]
-        fitting = [c for c in fitting if _group(c) == _group(signal)] or fitting
+        fitting = [c for c in fitting if group_of(c) == group_of(signal)] or fitting
         # Time, signal, time, signal: each signal goes with the clock on its left.
         left = [c for c in fitting if self.position[c] < self.position[signal]]
-        twins = [c for c in left if _spellings(c) & _spellings(left[0])]
+        twins = [c for c in left if spellings(c) & spellings(left[0])]
         return twins[-1] if len(twins) > 1 else next(iter(fitting), None)
 
     def _read_clock(self, clock: Column) -> TimeBase:
         unit = self.options.get("time_unit") or clock.unit or clock.stated.time_unit
-        if not unit and "date" in (clock.name or "").lower() and _holds_serial_days(clock):
+        if not unit and "date" in (clock.name or "").lower() and holds_serial_days(clock):
             unit = "days"
         try:
             base = time_base(clock.values, seconds=seconds_in(unit))
@@ -216,50 +230,3 @@ def _spacing(base: TimeBase) -> str:
         return f"dt = {base.dt:.9g}{unit}"
     mean = (base.times[-1] - base.times[0]) / (len(base.times) - 1)
     return f"uneven times (mean interval {mean:.4g}{unit})"
-
-
-def _spellings(column: Column) -> set[str]:
-    name = column.name or ""
-    forms = name, split_unit(name)[0], name.rpartition("/")[2]
-    return {form.casefold() for form in forms if form}
-
-
-def _group(column: Column) -> str:
-    return split_unit(column.name or "")[0].rpartition("/")[0]
-
-
-def _is_clock(column: Column) -> bool:
-    """By its name or unit. "T (K)" is a temperature, and a "T" or "nS" must rise to be a time."""
-    name, unit = split_unit(column.name or "")[0], column.unit
-    if not is_time_name(column.name or ""):
-        return bool(seconds_in(unit)) and _rises(column)
-    return bool(seconds_in(unit)) or (name != "T" and not unit) or _rises(column)
-
-
-def _rises(column: Column) -> bool:
-    """Whether it climbs like a clock. A few faults are let through, to be reported by index."""
-    if column.is_date or column.is_blank or column.values.dtype.kind not in "iuf":
-        return False
-    head = column.values[:10_000].astype(np.float64)
-    head = head[np.isfinite(head)]
-    steps = np.diff(head)
-    climbs, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    return bool(
-        climbs > min(len(steps) // 2, 5) and falls <= len(steps) // 10 and falls * 10 < climbs
-    )
-
-
-def _counts(column: Column) -> bool:
-    """Whether it numbers the rows, which says nothing about time."""
-    return bool(np.median(np.diff(column.values[:1000])) == 1 and column.values[0] < 1e8)
-
-
-def _holds_serial_days(column: Column) -> bool:
-    """Whether it counts days from 1900, as a spreadsheet's dates do."""
-    return not column.is_date and bool(3e4 < column.values[0] < 7e4 and column.values[1] % 1)
-
-
-def _is_marker(column: Column) -> bool:
-    """Whether it holds only a few small whole numbers, as a column of true states does."""
-    values = column.values[:100_000]
-    return bool(np.all(np.isin(values, range(6)) | np.isnan(values)))

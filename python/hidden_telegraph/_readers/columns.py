@@ -25,7 +25,6 @@ class Column:
     length: int
     load: Callable[[], Any]
     stated: Stated = field(default_factory=Stated)
-    start: float = 0.0
     is_date: bool = False
     # Text or nothing: it keeps its place in the numbering, but is never a signal.
     is_blank: bool = False

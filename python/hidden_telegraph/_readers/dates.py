@@ -7,21 +7,20 @@ import warnings
 from typing import Any
 
 import pandas as pd
-from numpy.typing import NDArray
 
 from .._errors import DataError
 
 _ASK = "state the form with --date-format (`date_format=`), such as '%d/%m/%Y %H:%M:%S.%f'"
 
 
-def parse_dates(cells: NDArray[Any], clock: NDArray[Any] | None, form: str | None) -> pd.Index[Any]:
+def parse_dates(cells: list[str], clock: list[str] | None, form: str | None) -> pd.Index[Any]:
     """A column of dates, with the column of clock times that follows it, if there is one."""
+    if "" in cells or not cells:
+        raise DataError(f"the timestamp at index {[*cells, ''].index('')} is missing")
     text = pd.Series(cells, dtype=object)
-    if text.isna().any():
-        raise DataError(f"the timestamp at index {text.isna().argmax()} is missing")
     first = text[0].strip()
     if clock is not None and ":" not in first:
-        text = text + " " + pd.Series(clock, dtype=object).fillna("")
+        text = text + " " + pd.Series(clock, dtype=object)
     if "," in text[0] + text[len(text) // 2] + text[len(text) - 1] and "," not in (form or ""):
         text = text.str.replace(",", ".")
     if form:

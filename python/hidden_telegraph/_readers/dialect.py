@@ -1,4 +1,4 @@
-"""How a text file writes its cells: the delimiter and the decimal mark."""
+"""How a text file writes its cells: the delimiter, the decimal mark, gaps and comments."""
 
 from __future__ import annotations
 
@@ -10,12 +10,17 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from .._errors import DataError
+from .labels import is_unit
 
-Kind = Literal["number", "date", "missing", "text"]
+# A measure is a number with its unit. Only a whole column can be of the kind "unit".
+Kind = Literal["number", "measure", "date", "missing", "text", "unit"]
 
 MISSING = ("", "-", "--", "---", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "None")
-_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "+inf": math.inf, "-inf": -math.inf}
-_WORDS |= dict.fromkeys(["nan", "+nan", "-nan"], math.nan)
+SHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
+_COMMENT = "#", "%", "//", "!", "```"
+_TRUTH = {"true": 1.0, "false": 0.0}
+_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity)")
+_MEASURE = re.compile(r"(.*[\d.]) ?([^\d.\s]{1,12})")
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|[-+]\d\d:?\d\d))?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DAY = rf"(?:\d{{1,4}}(?:[-/.]\d\d?[-/.]|[-/. ]{_MONTH}[-/. ])|{_MONTH} \d\d?,? )\d{{1,4}}"
@@ -50,25 +55,44 @@ class Dialect(NamedTuple):
     def number(self, cell: str) -> float | None:
         """The value of a cell: NaN if it is missing, None if it is not a number."""
         if not cell.isascii():
-            cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
+            cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("∞", "inf")
         if self.delimiter in ";\t" and _SPACED.fullmatch(cell):
             cell = re.sub(r"[\s'’]", "", cell)
         if _NUMBER[self.decimal].fullmatch(cell):
             return float(cell.replace("," if self.decimal == "." else ".", "").replace(",", "."))
-        return math.nan if cell in MISSING else _WORDS.get(cell.lower())
+        if _NOT_FINITE.fullmatch(word := cell.lower()):
+            return float(word)
+        return math.nan if cell in MISSING else _TRUTH.get(word)
+
+    def measure(self, cell: str) -> tuple[float, str] | None:
+        """The value of a cell such as 2.5 ms, and its unit, which may be empty."""
+        match = _MEASURE.fullmatch(cell.replace("\N{NO-BREAK SPACE}", " "))
+        digits, unit = match.groups() if match and is_unit(match[2]) else (cell, "")
+        return None if (number := self.number(digits)) is None else (number, unit)
 
     def kind(self, cell: str) -> Kind:
         if cell in MISSING:
             return "missing"
         if self.number(cell) is not None:
             return "number"
-        return "date" if _DATE.fullmatch(cell) else "text"
+        return "date" if _DATE.fullmatch(cell) else "measure" if self.measure(cell) else "text"
 
     def score(self, lines: list[str]) -> int:
         """How many digits of these lines it reads as parts of numbers and dates."""
         cells = (cell for line in lines for cell in self.cells(line[:2000]))
         read = "".join(cell for cell in cells if self.kind(cell) != "text")
         return sum(map(read.count, "0123456789"))
+
+
+def is_comment(line: str) -> bool:
+    """Whether a line opens with a comment mark, as against a spreadsheet's #N/A or #DIV/0!."""
+    line = line.lstrip()
+    return line.startswith(_COMMENT) and not SHEET_ERROR.match(line)
+
+
+def uncommented(line: str) -> str:
+    """The line without its comment mark."""
+    return re.sub(r'^ *("?)(?:[#%!]+|//) *', r"\1", line)
 
 
 def find_dialect(

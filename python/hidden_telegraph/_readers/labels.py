@@ -8,12 +8,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_PREFIXES = {"p": 1e-12, "n": 1e-9, "u": 1e-6, "μ": 1e-6, "m": 1e-3, "": 1.0}
+_PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "m": 1e-3, "": 1.0, "M": 1e6, "G": 1e9}
+_PREFIXES |= dict.fromkeys("uµμ", 1e-6) | dict.fromkeys("kK", 1e3)
 _SPELT = {"pico": "p", "nano": "n", "micro": "u", "milli": "m"}
 _LONG_UNITS = {"min": 60.0, "minute": 60.0, "h": 3600.0, "hr": 3600.0, "hour": 3600.0, "day": 864e2}
-_MULTIPLES = {"": 1.0, "m": 1e-3, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _SIGNAL_UNIT = re.compile(
-    r"[fpnuµμmkMG]?(?:A|V|Hz|Ω|[Oo]hms?|S|W|N|m|K|T|rad)"
+    r"([fpnuµμmkMG]?)(A|V|Hz|Ω|[Oo]hms?|S|W|N|m|K|T|rad)"
     r"|(?i:volts?|amps?|amperes?|deg|counts?|cps|a\.?u\.?|dBm?|%)"
 )
 _BRACKETED = re.compile(r"(.*?)[(\[（]([^()\[\]]*)[)\]）]")
@@ -23,22 +23,24 @@ _TIME_NAME = re.compile(
     r"|elapsed|date|clock|zeit|temps|tiempo|tempo"
 )
 _INTERVAL_KEY = re.compile(
-    r"dt|delta[tx]|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)|bin(?:width|time)"
+    r"dt|delta[tx]|interval|xinc|hresolution|bin(?:width|time)"
+    r"|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)"
 )
 _RATE_KEY = re.compile(
     r"fs|sr|fps|sampledat|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?)"
 )
-_TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|x)units?")
-_UNIT_KEY = re.compile(r"(?:vertical|y|signal)?units?(?:label)?")
+_TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|h|x)units?(?:label)?")
+_UNIT_KEY = re.compile(r"(?:vertical|v|y|signal)?units?(?:label)?")
 _QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
 
 
 class Stated(NamedTuple):
-    """What a file's settings say about its samples. `dt` is in `time_unit`."""
+    """What a file's settings say about its samples. `dt` and `start` are in `time_unit`."""
 
     dt: float | None = None
     time_unit: str | None = None
     unit: str | None = None
+    start: float = 0.0
 
 
 def seconds_in(unit: str | None) -> float | None:
@@ -47,6 +49,21 @@ def seconds_in(unit: str | None) -> float | None:
     if match := re.fullmatch(r"(pico|nano|micro|milli|[pnuμm]?)(?:s|secs?|seconds?)", word):
         return _PREFIXES[_SPELT.get(match[1], match[1])]
     return _LONG_UNITS.get(word.removesuffix("s"))
+
+
+def conversion(unit: str, to: str) -> float | None:
+    """How many of `to` make one `unit`, or None if they do not measure the same thing."""
+    own, other = _SIGNAL_UNIT.fullmatch(unit), _SIGNAL_UNIT.fullmatch(to)
+    if own and other and own[2] and own[2] == other[2]:
+        return _PREFIXES[own[1]] / _PREFIXES[other[1]]
+    if (seconds := seconds_in(unit)) and (per := seconds_in(to)):
+        return seconds / per
+    return 1.0 if unit == to else None
+
+
+def in_seconds(length: float, unit: str | None) -> float:
+    """A time in seconds if it has a unit of time, without the conversion's stray last digit."""
+    return float(f"{length * seconds:.15g}") if (seconds := seconds_in(unit)) else length
 
 
 def is_unit(text: str) -> bool:
@@ -65,6 +82,14 @@ def split_unit(label: str) -> tuple[str, str | None]:
     return label, label if len(label) > 1 and is_unit(label) else None
 
 
+def duration(text: str, name: str) -> tuple[float, str | None]:
+    """Parts "0.1 ms" into a positive number and its unit, which must be one of time."""
+    length, unit = _quantity(text, name)
+    if unit and not seconds_in(unit):
+        raise ValueError(f"{name} must be in a unit of time, such as s, ms or us, not {unit!r}")
+    return length, unit
+
+
 def is_time_name(label: str) -> bool:
     """Whether a column's name says that it holds times."""
     name, unit = split_unit(label)
@@ -77,45 +102,55 @@ def is_setting(key: str) -> bool:
     return any(k.fullmatch(name) for k in (_INTERVAL_KEY, _RATE_KEY, _TIME_UNIT_KEY, _UNIT_KEY))
 
 
-def quantity(text: str, name: str = "dt") -> tuple[float, str | None]:
-    """Parts "0.1 ms" into a positive number and its unit."""
+def stated(settings: Iterable[tuple[str, object]]) -> Stated:
+    """The interval and units among a file's settings. Intervals that disagree count as none."""
+    intervals: list[tuple[float, str | None]] = []
+    time_unit = unit = None
+    values = {}
+    for key, value in settings:
+        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+        name, key_unit = split_unit(key)
+        name, word = _plain(name), None if "," in text else text.strip() or None
+        values[name] = text
+        if _TIME_UNIT_KEY.fullmatch(name):
+            time_unit = word
+        elif _UNIT_KEY.fullmatch(name):
+            unit = word
+        with contextlib.suppress(ValueError):
+            if _INTERVAL_KEY.fullmatch(name):
+                number, own_unit = _quantity(text, name)
+                intervals.append((number, own_unit or key_unit))
+            elif _RATE_KEY.fullmatch(name):
+                number, own_unit = _quantity(text, name)
+                intervals.append((1 / number / _hertz_in(own_unit or key_unit or "Hz"), "s"))
+    # LabVIEW names the axis's dimension, and means its SI unit.
+    time_unit = time_unit or ("s" if values.get("xdimension") == "Time" else None)
+    intervals = [(dt, own_unit or time_unit) for dt, own_unit in intervals]
+    # A step in volts is not one in time.
+    intervals = [(dt, u) for dt, u in intervals if not u or seconds_in(u) or not is_unit(u)]
+    lengths = [in_seconds(*interval) for interval in intervals]
+    if lengths and max(lengths) <= 1.001 * min(lengths):
+        return Stated(*max(intervals, key=lambda interval: interval[1] is not None), unit)
+    with contextlib.suppress(KeyError, ValueError):
+        # An oscilloscope may give its axis as a start and an increment, in seconds.
+        dt, own_unit = _quantity(values["increment"], "increment")
+        if not lengths and not own_unit and math.isfinite(start := float(values["start"])):
+            return Stated(dt, time_unit or "s", unit, start)
+    return Stated(None, time_unit, unit)
+
+
+def _quantity(text: str, name: str) -> tuple[float, str | None]:
     match = _QUANTITY.fullmatch(text.strip())
     if not match or not 0 < float(match[1]) < math.inf:
         raise ValueError(f"{name} must be a positive number, with or without a unit, not {text!r}")
     return float(match[1]), match[2]
 
 
-def stated(settings: Iterable[tuple[str, object]]) -> Stated:
-    """The interval and units among a file's settings. Intervals that disagree count as none."""
-    intervals: list[tuple[float, str | None]] = []
-    time_unit = unit = None
-    for key, value in settings:
-        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        name, key_unit = split_unit(key)
-        name = _plain(name)
-        if _TIME_UNIT_KEY.fullmatch(name):
-            time_unit = text.strip(" ,;\t") or None
-        elif _UNIT_KEY.fullmatch(name):
-            unit = text.strip(" ,;\t") or None
-        with contextlib.suppress(ValueError):
-            if _INTERVAL_KEY.fullmatch(name):
-                number, own_unit = quantity(text)
-                intervals.append((number, own_unit or key_unit))
-            elif _RATE_KEY.fullmatch(name):
-                number, own_unit = quantity(text)
-                intervals.append((1 / (number * _hertz_in(own_unit or key_unit or "Hz")), "s"))
-    intervals = [(dt, own_unit or time_unit) for dt, own_unit in intervals]
-    lengths = [dt * (seconds_in(own_unit) or 1.0) for dt, own_unit in intervals]
-    if not lengths or max(lengths) > 1.001 * min(lengths):
-        return Stated(None, time_unit, unit)
-    return Stated(*max(intervals, key=lambda interval: interval[1] is not None), unit)
-
-
 def _hertz_in(unit: str) -> float:
     match = re.fullmatch(r"([mkKMG]?)(?i:hz|sps|fps|(?:1|s|sa|samples)/s(?:ec)?)", unit)
     if not match:
         raise ValueError(f"{unit} is not a unit of frequency")
-    return _MULTIPLES[match[1]]
+    return _PREFIXES[match[1]]
 
 
 def _plain(name: str) -> str:

@@ -1,20 +1,20 @@
-"""Where the block of numbers starts in a text file, and what the lines above it say."""
+"""Where the block of numbers starts in a text file, and what each of its columns holds."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._errors import DataError, TooLargeError
-from .dialect import MISSING, Dialect, Kind, find_dialect
-from .labels import Stated, is_setting, is_time_name, is_unit, stated
+from .dialect import MISSING, SHEET_ERROR, Dialect, Kind, find_dialect, is_comment, uncommented
+from .header import Header, find_header, settings_in
+from .labels import Stated, conversion, is_setting, is_unit, stated
 
-COMMENT = ("#", "%", "//", "!", "```")
 _OPENS_WITH_NUMBER = re.compile(r"""[\s",;|]*[-+−]?[.,]?\d""")
-_SETTING = re.compile(r"([^\W\d][^=:,;\t]{0,40}?)\s*(?:[=:,;\t]|\s(?=[\d.]))[\s=:,;]*(.*)")
-_SHEET_ERROR = re.compile(r"#(N/A|NAME\?|[A-Z/0]+!)")
+_WORDED = re.compile(r"([^\W\d]+\.? +|[~<>≈≤≥*?]+ *|)([-+−]?[.,]?\d[-+\d.,eE]*+) *[^\s\d=:]*")
+_FAILED = re.compile(r"(?i)[-+]?(?:over ?(?:load|flow|range)|ovl?d|ovfl?|o\.?l)")
 _SAMPLED_ROWS = 300
 _MOST_COLUMNS = 100_000
 
@@ -36,12 +36,13 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
     rows = _sample_rows(lines)
     opening = next((i for i, line in enumerate(lines) if _OPENS_WITH_NUMBER.match(line)), 0)
     above = next((line for line in reversed(lines[:opening]) if line.strip()), "")
-    dialect = find_dialect(rows, _bare(above), delimiter, decimal)
+    dialect = find_dialect(rows, uncommented(above), delimiter, decimal)
     table = [dialect.cells(row) for row in rows[:: len(rows) // 40 + 1]]
     width = Counter(map(len, reversed(table))).most_common(1)[0][0]
     if width > _MOST_COLUMNS:
         raise TooLargeError(f"{width:,} columns are past the limit of {_MOST_COLUMNS:,}")
-    seen = [[dialect.kind(row[j]) for row in table if j < len(row)] for j in range(width)]
+    columns = [[row[j] for row in table if j < len(row)] for j in range(width)]
+    seen = [list(map(dialect.kind, column)) for column in columns]
     kinds = [_commonest(column) for column in seen]
     filled = [j for j in range(width) if kinds[j] != "text" and kinds[j] in seen[j]]
     if not filled:
@@ -50,33 +51,28 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
             "give --delimiter or --decimal (`delimiter=`, `decimal=`)"
         )
     key = next((j for j in filled if seen[j].count(kinds[j]) > len(table) / 2), filled[0])
-    first = next((i for i, row in enumerate(lines) if _is_row(dialect, row, kinds, key, filled)), 0)
-    first = _past_late_header(dialect, lines, first, filled) if len(kinds) > 1 else first
-    while len(kinds) == 1 and first and _is_gap(lines[first - 1].strip()):
-        first -= 1
-    if _is_default_header(dialect, lines[first : first + 2]):
-        first += 1
+    first = _first_row(dialect, lines, kinds, key, filled)
+    typed = _typed_units(dialect, columns, kinds, filled)
+    beside = [j + 1 for j in typed if kinds[j] == "number"]
+    first, names, units = _header(dialect, lines, first, filled[-1] + 1, width, beside)
+
     # A header names the columns that are empty too, but need not name a trailing separator.
-    first, names, units = _header(dialect, lines, first, filled[-1] + 1, width)
     kinds += ["number"] * (len(names) - width)
     names, units = ((row + [""] * len(kinds))[: len(kinds)] for row in (names, units))
-    settings = (s for line in lines[:first] for s in _settings(line, dialect.decimal))
-    return Layout(dialect, first, kinds, key, names, units, stated(settings))
-
-
-def is_comment(line: str) -> bool:
-    """Whether a line opens with a comment mark, as against a spreadsheet's #N/A or #DIV/0!."""
-    line = line.lstrip()
-    return line.startswith(COMMENT) and not _SHEET_ERROR.match(line)
-
-
-def _is_gap(line: str) -> bool:
-    """Whether the one cell of a line stands for a missing sample, as against a rule."""
-    return (
-        line == '""'
-        or (line in MISSING and line.strip("-") != "")
-        or bool(_SHEET_ERROR.match(line))
-    )
+    units = [unit.strip("()[] -") for unit in units]
+    for j, unit in typed.items():
+        if kinds[j] == "measure":
+            units[j] = unit
+        elif re.fullmatch(r"(?i)(.*units?)?", names[j + 1]):
+            units[j], kinds[j + 1] = unit, "unit"
+    for j in range(filled[-1] + 1, len(kinds)):
+        # Neither a trailing separator nor a setting beside the header starts a column.
+        if kinds[j] == "number" and (not names[j] or dialect.kind(units[j]) == "number"):
+            kinds[j] = "text"
+    # Some oscilloscopes put their settings to the left of the first rows.
+    margin = [dialect.delimiter.join(dialect.cells(row)[:key]) for row in lines[first : first + 30]]
+    told = stated(settings_in(dialect, lines[:first] + margin))
+    return Layout(dialect, first, kinds, key, names, units, told)
 
 
 def _sample_rows(lines: list[str]) -> list[str]:
@@ -97,6 +93,51 @@ def _commonest(kinds: list[Kind]) -> Kind:
     return present.most_common(1)[0][0] if present else "number"
 
 
+def _typed_units(
+    dialect: Dialect, columns: list[list[str]], kinds: list[Kind], filled: list[int]
+) -> dict[int, str]:
+    """The usual unit of each column that has one in every cell, or in the next cell."""
+    typed = {}
+    for j in filled:
+        if kinds[j] == "measure":
+            units = [found[1] for found in map(dialect.measure, columns[j]) if found and found[1]]
+            typed[j] = Counter(units).most_common(1)[0][0]
+        elif kinds[j : j + 2] == ["number", "text"]:
+            units = [cell for cell in columns[j + 1] if cell not in MISSING]
+            unit = Counter(units).most_common(1)[0][0]
+            if is_unit(unit) and all(conversion(own, unit) for own in units):
+                typed[j] = unit
+    return typed
+
+
+def _header(
+    dialect: Dialect, lines: list[str], first: int, least: int, width: int, beside: list[int]
+) -> Header:
+    """Between blanks, the columns of units `beside` the numbers need not have names."""
+    if beside and dialect.delimiter == " ":
+        fewer = least - sum(j < least for j in beside)
+        header = find_header(dialect, lines, first, fewer, width - len(beside))
+        if header.names:
+            for j in beside:
+                header.names.insert(j, "")
+                header.units.insert(j, "")
+            return header
+    return find_header(dialect, lines, first, least, width)
+
+
+def _first_row(
+    dialect: Dialect, lines: list[str], kinds: list[Kind], key: int, filled: list[int]
+) -> int:
+    first = next((i for i, row in enumerate(lines) if _is_row(dialect, row, kinds, key, filled)), 0)
+    first = _past_late_header(dialect, lines, first, filled) if len(kinds) > 1 else first
+    if _is_default_header(dialect, lines[first : first + 2]):
+        return first + 1
+    numeric, rows = [j for j in filled if kinds[j] == "number"], lines[first : first + 50]
+    while len(kinds) == 1 and first and _is_gap(lines[first - 1].strip()):
+        first -= 1
+    return first - bool(first and _is_spoilt_row(dialect, lines[first - 1], rows, numeric))
+
+
 def _is_row(dialect: Dialect, line: str, kinds: list[Kind], key: int, filled: list[int]) -> bool:
     cells = dialect.cells(line)
     if len(cells) <= key or is_comment(line):
@@ -106,7 +147,42 @@ def _is_row(dialect: Dialect, line: str, kinds: list[Kind], key: int, filled: li
         return "text" not in found and "number" in found
     # A lone count above a wider table, or a title that opens with a number, is not a row.
     wide_enough = len(cells) > filled[min(1, len(filled) - 1)] or filled[-1] == key
-    return found[key] == kinds[key] and wide_enough and "text" not in found[len(kinds) :]
+    fits = found[key] == kinds[key] or (kinds[key], found[key]) == ("measure", "number")
+    return fits and wide_enough and "text" not in found[len(kinds) :]
+
+
+def _is_gap(line: str) -> bool:
+    """Whether the one cell of a line stands for a missing sample, as against a rule."""
+    return (
+        line == '""' or (line in MISSING and line.strip("-") != "") or bool(SHEET_ERROR.match(line))
+    )
+
+
+def _is_spoilt_row(dialect: Dialect, line: str, rows: list[str], numeric: list[int]) -> bool:
+    """Whether the line above these rows is one of them with a word in it, and not a header.
+
+    It is if its numbers are about as long and as large as theirs: `about 0.173`, not `Channel 1`.
+    """
+    table = [dialect.cells(row) for row in rows]
+    cells = [line.strip('" ')] if len(table[0]) == 1 else dialect.cells(line)
+    if is_comment(line) or len(cells) != len(table[0]) or not numeric or numeric[-1] >= len(cells):
+        return False
+    digits = usual = 0.0
+    for j in numeric:
+        if SHEET_ERROR.match(cells[j]) or _FAILED.fullmatch(cells[j]):
+            return True
+        match = _WORDED.fullmatch(cells[j])
+        value = dialect.number(match[2]) if match and not is_setting(match[1]) else None
+        column = [row[j] for row in table if j < len(row)]
+        values = [x for x in map(dialect.number, column) if x is not None and math.isfinite(x)]
+        low, high = min(values, default=math.nan), max(values, default=math.nan)
+        if value is None or not 2 * low - high <= value <= 2 * high - low:
+            return False
+        digits += sum(map(str.isdigit, cells[j]))
+        usual += sum(map(str.isdigit, "".join(column))) / len(column)
+    # A header has a word for every column.
+    worded = sum(dialect.number(cells[j]) is None for j in numeric)
+    return worded == 1 and digits >= max(3, usual / 2)
 
 
 def _past_late_header(dialect: Dialect, lines: list[str], first: int, filled: list[int]) -> int:
@@ -126,70 +202,6 @@ def _past_late_header(dialect: Dialect, lines: list[str], first: int, filled: li
 def _is_default_header(dialect: Dialect, lines: list[str]) -> bool:
     """Whether the first line is the 0,1,2 or ,0,1 that pandas writes for unnamed columns."""
     cells, following = dialect.cells(lines[0]), dialect.cells(lines[-1])
-    indexed = cells[0] == ""
+    indexed = cells[:1] == [""]
     numbered = cells[indexed:] == [str(j) for j in range(len(cells) - indexed)]
     return len(cells) > 1 and numbered and (indexed or all(len(cell) > 2 for cell in following))
-
-
-def _header(
-    dialect: Dialect, lines: list[str], first: int, least: int, width: int
-) -> tuple[int, list[str], list[str]]:
-    """The first line of data, the columns' names, and their units if these have a row."""
-    above = [i for i in reversed(range(first)) if re.search(r"\w", lines[i])][:4]
-    rows = {i: cells for i in above if (cells := _labels(dialect, lines[i], least, width))}
-    words = {i: all(dialect.kind(c) in ("text", "missing") for c in row) for i, row in rows.items()}
-    units = next((i for i in rows if words[i] and _is_units_row(rows[i])), None)
-    # A row that names a time column is the header, whatever lies between it and the data.
-    timed = [
-        i
-        for i, row in rows.items()
-        if any(map(is_time_name, row)) and i != units and (words[i] or i == above[0])
-    ]
-    nearest = [i for i in above if i != units and (units is None or i < units)][:1]
-    header = next((i for i in timed + nearest if i in timed or words.get(i)), None)
-    if header is None:
-        return first, [], [] if units is None or units != above[0] else rows[units]
-    damaged = [i for i in rows if i > header and not words[i] and not is_comment(lines[i])]
-    has_units = units is not None and units > header
-    return min([first, *damaged]), rows[header], rows[units] if has_units else []  # type: ignore[index]
-
-
-def _labels(dialect: Dialect, line: str, least: int, width: int) -> list[str] | None:
-    """A line above the data as a label for each column, or None if it does not fit them."""
-    line = _bare(line)
-    if any(is_setting(key) for key, _ in _settings(line, ".")):
-        return None
-    if width == 1:
-        return None if re.search(r"[=:]|[,;\t]\s*\d", line) else [line.strip('" ,;\t')]
-    if dialect.delimiter != " ":
-        cells = dialect.cells(line)
-        if len(cells) >= least:
-            return cells
-    # Names may hold blanks, and numpy.savetxt lets the header have a delimiter of its own.
-    for pattern in r"\s*[,;\t]\s*", r"\s{2,}", r"\s+(?![(\[])", r"\s+":
-        cells = [cell.strip('"') for cell in re.split(pattern, line.strip())]
-        if least <= len(cells) <= width:
-            return cells
-    return None
-
-
-def _is_units_row(cells: list[str]) -> bool:
-    known = [is_unit(cell) for cell in cells if cell.strip("-")]
-    return any(known) and 2 * sum(known) > len(known) - (len(known) > 2)
-
-
-def _bare(line: str) -> str:
-    """The line without its comment mark."""
-    return re.sub(r'^ *("?)(?:[#%!]+|//) *', r"\1", line)
-
-
-def _settings(line: str, decimal: str) -> Iterator[tuple[str, str]]:
-    """The key and value pairs of a line such as `dt,0.001,s` or `# n = 9, rate = 10 kHz`."""
-    line = _bare(line[:500]).replace('"', "").strip()
-    if decimal == ",":
-        line = re.sub(r"\b[1-9]\d*\.\d{3}\b", "?", line)  # 10.000 may be ten thousand
-        line = re.sub(r"(?<=\d),(?=\d)", ".", line)
-    several = len(re.findall("[=:]", line)) > 1
-    for part in re.split(r"[,;]\s*(?=[^\W\d])|\s+(?=\w+=)", line) if several else [line]:
-        if match := _SETTING.fullmatch(part):
-            yield match[1], match[2]

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
-import io
-import itertools
-import json
 import os
 import queue
 import stat
@@ -18,9 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import DataError
-from .choose import _given_interval, _Table
-from .layout import find_layout
-from .text import _parse, _Rows, text_columns
+from .binary import raw_type
+from .choose import Table, given_interval
+from .lines import Piece, whole_lines
+from .text import columns_from, opening_rows
 
 if TYPE_CHECKING:
     from . import Options
@@ -31,7 +28,6 @@ _BLOCK = 1 << 20
 _PAUSE = 0.05
 # The layout is judged from at least this many lines, unless the stream ends first.
 _OPENING_LINES = 200
-_LONGEST_LINE = 1 << 24
 
 
 def arriving(descriptor: int, idle: float) -> Iterator[bytes]:
@@ -82,14 +78,11 @@ def samples_in(
 ) -> tuple[float | None, str, Chunks]:
     """The sampling interval if it is known, what was taken in words, and the samples."""
     if options.get("dtype") is None:
-        return _text(_whole_lines(blocks), name, column, options)
-    try:
-        dtype = np.dtype(options["dtype"])
-    except TypeError:
-        dtype = np.dtype(object)
+        return _text(whole_lines(blocks), name, column, options)
+    dtype = raw_type(options["dtype"])
     if dtype.kind not in "iuf" or column is not None:
         raise ValueError("raw samples need a --dtype such as int16 or float32, and no --column")
-    given = _given_interval(options)
+    given = given_interval(options)
     return given.dt if given else None, f"raw {dtype}", _raw(blocks, dtype)
 
 
@@ -104,35 +97,12 @@ def _raw(blocks: Iterator[bytes], dtype: np.dtype[Any]) -> Chunks:
         raise DataError(f"the stream ends within a sample, so it may not be {dtype}")
 
 
-def _whole_lines(blocks: Iterator[bytes]) -> Iterator[str]:
-    """Text that ends with a line, so that a number still being written is not read."""
-    start, held = b"", ""
-    for block in blocks:
-        if len(start := start + block) >= 4:
-            break
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(start[:4]))("surrogateescape")
-    lines = io.IncrementalNewlineDecoder(decoder, translate=True)
-    for block in itertools.chain([start], blocks):
-        try:
-            whole, end, held = (held + lines.decode(block)).rpartition("\n")
-        except UnicodeError:
-            held = "\0"
-        if "\0" in held or len(held) > _LONGEST_LINE:
-            raise DataError("this is not lines of text; for raw binary, give --dtype")
-        yield whole + end
-    yield held
-
-
 def _text(
-    pieces: Iterator[str], name: str, column: str | None, options: Options
+    pieces: Iterator[Piece], name: str, column: str | None, options: Options
 ) -> tuple[float | None, str, Chunks]:
-    opening, skipped = "", options.get("skip_rows") or 0
-    for piece in pieces:
-        if (opening := opening + piece).count("\n") > skipped + _OPENING_LINES:
-            break
-    data: Any = io.BytesIO(opening.encode(errors="surrogateescape"))
-    columns = text_columns(io.BufferedReader(data), len(opening), options)
-    table = _Table(columns, options, _given_interval(options))
+    given = given_interval(options)
+    rows = opening_rows(pieces, 0, options, _OPENING_LINES)
+    table = Table(columns_from(rows, options), options, given)
     [signal] = table.signals([column], False)
     first = table.trace(signal, name, False)
     if first.times is not None:
@@ -140,13 +110,9 @@ def _text(
 
     def chunks() -> Chunks:
         yield first.values
-        lines = opening.split("\n")[skipped:]
-        layout = find_layout(lines, options.get("delimiter"), options.get("decimal"))
-        rows = _Rows(layout, opening.count("\n") + 1, 1.0)
         for piece in pieces:
-            rows.length = 0
-            if piece:
-                rows.add(_parse(layout, piece))
-            yield rows.cells(table.position[signal])
+            rows.clear()
+            rows.add(piece)
+            yield signal.load()
 
     return first.dt, first.source or "", chunks()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
@@ -13,11 +12,8 @@ import hidden_telegraph as ht
 
 from .errors import REFUSALS, describe, progress, say
 from .options import clean_up_option, one_or_two, reading_options, threads_option
-from .outputs import OUTPUT, check_outputs, suffix_of
-from .results import Outputs, one_row, publish_batch, publish_fit
-
-if TYPE_CHECKING:
-    pass
+from .outputs import OUTPUT, check_outputs, figure_path
+from .results import Outputs, publish_batch, publish_fit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +21,6 @@ if TYPE_CHECKING:
 _NOISES = "auto", "white", "per_state", "correlated", "binary", "counts"
 _CLEAN_UP = "spikes", "hum", "drift", "offsets"
 _FIT_OPTIONS = "levels", "noise_sd", "equal_rates", "sampling", "noise", "threads", *_CLEAN_UP
-_FIGURE_FORMATS = "png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff"
 
 
 class _Failure(NamedTuple):
@@ -53,7 +48,9 @@ class _Failure(NamedTuple):
 @click.option("--json", "in_json", is_flag=True, help="Print JSON.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the estimates as a .csv table.")
 @click.option("--events", type=OUTPUT, help="Write every dwell to a .csv table.")
-@click.option("--plot", type=OUTPUT, help="Write the figure as .png, .pdf or .svg.")
+@click.option(
+    "--plot", type=figure_path, metavar="FILE", help="Write the figure as .png, .pdf or .svg."
+)
 @click.option("--report", type=OUTPUT, help="Write one self-contained .html page.")
 @click.option("--levels", type=float, nargs=2, metavar="Y0 Y1", help="Fix the levels.")
 @click.option("--noise-sd", type=one_or_two, metavar="SD[,SD]", help="Fix the noise per sample.")
@@ -84,9 +81,8 @@ def fit(
     """
     outputs = Outputs(*map(rest.pop, Outputs._fields))
     options = {key: value for key in _FIT_OPTIONS if (value := rest.pop(key)) is not None}
+    rest["threads"] = options.get("threads")
     check_outputs(outputs, [*files, rest["time_file"]])
-    if outputs.plot and suffix_of(outputs.plot) not in _FIGURE_FORMATS:
-        raise click.UsageError(f"--plot needs a name that ends in .{', .'.join(_FIGURE_FORMATS)}")
     if columns and all_columns:
         raise click.UsageError("give --column or --all-columns, not both")
     if (hop and not window) or (window and outputs.events):
@@ -111,8 +107,8 @@ def fit(
     if channels:
         options["channels"] = traces[0].values.shape[1]
     if window:
-        if len(traces) > 1 or _has_channels(traces[0]):
-            raise click.UsageError("--window takes one trace of one channel")
+        if len(traces) > 1:
+            raise click.UsageError("--window takes one trace")
         length, step = _duration("--window", window, traces[0]), _duration("--hop", hop, traces[0])
         table = ht.fit_each(traces[0], window=length, hop=step, **options).reset_index()
         text = publish_batch(table, traces, options, outputs, in_json)
@@ -149,42 +145,20 @@ def _fit_each(loaded: list[ht.Trace | _Failure], options: dict[str, Any]) -> pd.
     """A row for each trace, and an invalid one in the place of each file that was not read."""
     empty = np.empty(0)
     traces = [t if isinstance(t, ht.Trace) else ht.Trace(empty, 1.0, name=t.path) for t in loaded]
-    if any(map(_has_channels, traces)):
-        table = _fit_in_turn(traces, options)
-    else:
-        table = ht.fit_each(traces, **options).reset_index()
+    table = ht.fit_each(traces, **options).reset_index()
     for row, item in enumerate(loaded):
         if isinstance(item, _Failure):
             table.loc[row, "message"] = describe(item.error)
     return table
 
 
-def _has_channels(trace: ht.Trace) -> bool:
-    return trace.values.ndim > 1 or trace.values.dtype.kind == "c"
-
-
-def _fit_in_turn(traces: list[ht.Trace], options: dict[str, Any]) -> pd.DataFrame:
-    """The table of `fit_each` for traces with channels, which only `fit` takes."""
-    import pandas as pd
-
-    table = ht.fit_each([ht.Trace(np.empty(0), 1.0, name=t.name) for t in traces]).reset_index()
-    rows = [table[row : row + 1] for row in range(len(table))]
-    for row, trace in enumerate(progress(traces, "trace")):
-        try:
-            with warnings.catch_warnings(action="ignore", category=ht.FitWarning):
-                rows[row] = one_row(ht.fit(trace, **options), trace.name)
-        except ht.DataError as error:
-            rows[row] = rows[row].assign(message=str(error))
-    return pd.concat(rows, ignore_index=True)
-
-
 def _duration(name: str, text: str | None, trace: ht.Trace) -> float | None:
     """A length of time such as 2.5 or 10ms, in the trace's own unit."""
-    from .._readers.labels import quantity, seconds_in
+    from .._readers.labels import duration, in_seconds
 
     if text is None:
         return None
-    length, unit = quantity(text, name)
-    if unit and not (seconds_in(unit) and trace.time_unit == "s"):
-        raise click.UsageError(f"{name} {text} needs a unit of time on both it and the trace")
-    return length * (seconds_in(unit) or 1.0)
+    length, unit = duration(text, name)
+    if unit and trace.time_unit != "s":
+        raise click.UsageError(f"{name} {text} has a unit of time, but the trace has none")
+    return in_seconds(length, unit)

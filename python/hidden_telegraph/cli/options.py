@@ -10,7 +10,7 @@ import click
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
-def together(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
+def _together(*options: Callable[[_Command], _Command]) -> Callable[[_Command], _Command]:
     """Several options as one decorator, listed in the help in this order."""
 
     def decorate(command: _Command) -> _Command:
@@ -41,12 +41,9 @@ def count(text: str) -> int:
 
 def duration(text: str) -> float:
     """A time, in seconds if it has a unit such as ms."""
-    from .._readers.labels import quantity, seconds_in
+    from .._readers import labels
 
-    number, unit = quantity(text, "a time")
-    if (seconds := seconds_in(unit or "s")) is None:
-        raise ValueError(f"{unit!r} is not a unit of time, such as s, ms or us")
-    return float(f"{number * seconds:.15g}") if unit else number
+    return labels.in_seconds(*labels.duration(text, "a time"))
 
 
 threads_option = click.option(
@@ -54,7 +51,7 @@ threads_option = click.option(
 )
 
 # Each of these is passed to `read` under its own name.
-reading_options = together(
+reading_options = _together(
     click.option("--time-column", metavar="NAME", help="The timestamps, by name or position."),
     click.option("--time-file", metavar="FILE", help="Another file that holds the timestamps."),
     click.option("--dt", metavar="TIME", help="The sampling interval, such as 1e-4 or 0.1ms."),

@@ -14,8 +14,17 @@ import click
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
+_FIGURE_FORMATS = "png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff"
+
+
+def figure_path(path: str) -> str:
+    """The name of a figure's file, whose ending gives its format."""
+    if suffix_of(path) not in _FIGURE_FORMATS:
+        raise ValueError(f"the name must end in .{', .'.join(_FIGURE_FORMATS)}")
+    return str(OUTPUT(path))
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None] = ()) -> None:
@@ -78,6 +87,12 @@ def suffix_of(path: str) -> str:
     return os.path.splitext(path)[1][1:].lower()
 
 
+def write_figure(figure: Figure, path: str) -> None:
+    """Writes the figure in the format that the name's ending gives."""
+    with writing(path) as file:
+        figure.savefig(file, format=suffix_of(path), dpi=200)
+
+
 def write_table(table: pd.DataFrame, path: str) -> None:
     """Writes the columns as CSV, or as TSV or JSON if the name ends so."""
     with writing(path) as file:
@@ -96,7 +111,7 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if risky else cell
 
 
-def as_json(value: object) -> str:
+def as_json(value: object, indent: int | None = 2) -> str:
     """Strict JSON, in which a number that is not finite is null."""
     import json
 
@@ -108,4 +123,4 @@ def as_json(value: object) -> str:
             return [plain(entry) for entry in item]
         return None if isinstance(item, float) and not math.isfinite(item) else item
 
-    return json.dumps(plain(value), indent=2, default=str)
+    return json.dumps(plain(value), indent=indent, default=str)

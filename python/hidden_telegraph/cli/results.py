@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import hidden_telegraph as ht
 
+from .._each import row_of
 from .._summary import aligned, batch_rows
 from .errors import progress, say
-from .outputs import as_json, suffix_of, write_table, writing
+from .outputs import as_json, write_figure, write_table, writing
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
 
 
 class Outputs(NamedTuple):
@@ -31,7 +31,7 @@ def publish_fit(
     """Writes the files for one estimate, and returns the text to print."""
     if outputs.output:
         label = traces[0].name if len(traces) == 1 else f"{len(traces)} traces, pooled"
-        write_table(one_row(result, label), outputs.output)
+        write_table(row_of(result, label).reset_index(), outputs.output)
     if outputs.events:
         write_table(result.events(), outputs.events)
     if outputs.plot or outputs.report:
@@ -40,8 +40,9 @@ def publish_fit(
         from .._plot import Scene, overview
         from .._report import fit_page
 
-        figure = overview(Scene(_one_channel(result)), Figure())
-        _write_figure(figure, outputs.plot)
+        figure = overview(Scene(getattr(result, "projection", result)), Figure())
+        if outputs.plot:
+            write_figure(figure, outputs.plot)
         if outputs.report:
             _write_page(fit_page(result, traces, figure), outputs.report)
     return as_json(result.to_dict()) if in_json else str(result.summary())
@@ -72,37 +73,13 @@ def publish_batch(
         from .._report import batch_page
 
         figure = batch.rates(table, time_unit, Figure())
-        _write_figure(figure, outputs.plot)
+        if outputs.plot:
+            write_figure(figure, outputs.plot)
         if outputs.report:
             _write_page(batch_page(table, time_unit, traces, figure), outputs.report)
     if in_json:
         return as_json(table.to_dict("records"))
     return "\n".join(aligned(batch_rows(table, time_unit), "<>^>^<"))
-
-
-def one_row(result: ht.FitResult, label: str | None) -> pd.DataFrame:
-    """A fit in the columns of `fit_each`."""
-    import pandas as pd
-
-    result = _one_channel(result)
-    order = [1, 0] if result.levels[0] > result.levels[1] else [0, 1]
-    row: dict[str, Any] = {"trace": label, "status": result.status}
-    for name, state in zip(("rate_up", "rate_down"), order, strict=True):
-        row |= {name: result.rates[state], f"{name}_se": result.rates_se[state]}
-        row[f"{name}_ci_low"], row[f"{name}_ci_high"] = result.rates_ci()[state]
-    for name, state in zip(("level_low", "level_high"), order, strict=True):
-        row |= {name: result.levels[state], f"{name}_se": result.levels_se[state]}
-    row["noise_sd_low"], row["noise_sd_high"] = result.noise_sd[order]
-    row["dwell_low"], row["dwell_high"] = result.dwell_times[order]
-    row["occupancy_high"] = result.occupancy[order[1]]
-    for name in "step", "snr", "switches", "loglik", "n_samples", "noise", "sampling", "message":
-        row[name] = getattr(result, name)
-    return pd.DataFrame([row])
-
-
-def _one_channel(result: ht.FitResult) -> ht.FitResult:
-    """The fit itself; for several channels, that of their weighted sum."""
-    return getattr(result, "projection", result)
 
 
 def _events_of_each(
@@ -119,12 +96,6 @@ def _events_of_each(
         with warnings.catch_warnings(action="ignore", category=ht.FitWarning):
             parts.append(ht.fit(trace, **options).events().assign(trace=trace.name))
     return pd.concat(parts or [pd.DataFrame()]).reindex(columns=["trace", *Dwells._fields])
-
-
-def _write_figure(figure: Figure, path: str | None) -> None:
-    if path:
-        with writing(path) as file:
-            figure.savefig(file, format=suffix_of(path), dpi=200)
 
 
 def _write_page(page: str, path: str) -> None:

@@ -10,7 +10,7 @@ import click
 from .. import _study
 from .._model import Model
 from .options import count, duration, one_or_two, threads_option
-from .outputs import OUTPUT, as_json, check_outputs, suffix_of, write_table, writing
+from .outputs import OUTPUT, as_json, check_outputs, figure_path, write_figure, write_table
 
 
 def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
@@ -65,7 +65,9 @@ def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the study repeatable.")
 @click.option("--json", "in_json", is_flag=True, help="Print the summary as JSON.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the summary as a .csv table.")
-@click.option("--plot", type=OUTPUT, help="Write the figure as .png, .pdf or .svg.")
+@click.option(
+    "--plot", type=figure_path, metavar="FILE", help="Write the figure as .png, .pdf or .svg."
+)
 @threads_option
 def study(
     samples: tuple[int, ...],
@@ -81,8 +83,6 @@ def study(
 ) -> None:
     """Simulate many traces and say how well each estimator does."""
     check_outputs([output, plot])
-    if plot and suffix_of(plot) not in ("png", "pdf", "svg"):
-        raise click.UsageError("--plot must name a .png, .pdf or .svg file")
     model, grid = _model(**parameters), sorted(at) or None
     try:
         result = _study.study(
@@ -99,8 +99,7 @@ def study(
     elif output != "-":
         click.echo(result)
     if plot:
-        with writing(plot) as file:
-            result.plot().savefig(file, format=suffix_of(plot))
+        write_figure(result.plot(), plot)
 
 
 def _model(noise_sd: Any, sigma: float | None, **rest: Any) -> Model:

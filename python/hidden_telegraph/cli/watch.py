@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import json
 import math
 import os
 import signal
@@ -70,7 +69,7 @@ def watch(
 
     check_outputs([checkpoint], [file])
     settings = {name: value for name in _SETTINGS if (value := options.pop(name)) is not None}
-    reading: Any = options
+    reading: Any = options | {"threads": threads}
     patience = 0.0 if file == "-" or not follow else math.inf if idle is None else idle
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with open(0 if file == "-" else file, "rb", closefd=file != "-") as source:
@@ -157,6 +156,6 @@ def _feed(
 
 def _show(now: dict[str, Any], in_json: bool) -> None:
     if in_json:
-        click.echo(json.dumps(json.loads(as_json(now))))
+        click.echo(as_json(now, indent=None))
     else:
         click.echo(f"t = {now['time']:<9.6g} {in_words(now)}")
