@@ -4,6 +4,7 @@ python benches/reading.py [ROWS]
 """
 
 import compileall
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ import time
 from pathlib import Path
 
 import hidden_telegraph as ht
+import numpy as np
 import pandas as pd
 
 COMMAND = [sys.executable, "-m", "hidden_telegraph"]
@@ -49,24 +51,37 @@ def start_up():
 def large_csv(rows, path):
     model = ["--rates", "100", "200", "--dt", "1e-4", "--seed", "1", "--digits", "6"]
     process(*COMMAND, "simulate", *model, "-n", rows, "-o", path)()
-    pandas, ours, pandas_process, command = best(
-        2,
-        lambda: pd.read_csv(path),
-        lambda: ht.read(path),
-        python(f"import pandas; pandas.read_csv({path!r})"),
-        process(*COMMAND, "fit", path),
+    pandas, ours, command = best(
+        5, lambda: pd.read_csv(path), lambda: ht.read(path), process(*COMMAND, "fit", path)
     )
-    print(f"\n{rows} rows, {Path(path).stat().st_size / 1e6:.0f} MB")
+    print(f"\n{rows} rows, {path.stat().st_size / 1e6:.0f} MB")
     print(f"pandas.read_csv           {pandas:6.2f} s")
     print(f"ht.read                   {ours:6.2f} s  {ours / pandas:.2f} of that")
-    print(f"pandas, as a process      {pandas_process:6.2f} s")
-    print(
-        f"hidden-telegraph fit      {command:6.2f} s  {command / pandas_process:.2f} of that, "
-        f"{command / pandas:.2f} of read_csv alone"
-    )
+    print(f"hidden-telegraph fit      {command:6.2f} s  {command / pandas:.2f} of that")
+
+
+def other_shapes(path):
+    """The same numbers as other programs lay them out."""
+    text = path.read_bytes()
+
+    def compare(name, content, **options):
+        path.write_bytes(content)
+        pandas, ours = best(3, lambda: pd.read_csv(path, **options), lambda: ht.read_all(path))
+        print(f"{name:<26}{ours:6.2f} s  {ours / pandas:.2f} of pandas.read_csv")
+
+    european = text.translate(bytes.maketrans(b",.", b";,")).replace(b"\n", b"\r\n")
+    compare("decimal commas, CRLF", european, sep=";", decimal=",")
+    signal = bytearray(re.sub(rb"[^\n]*,", b"", text.partition(b"\n")[2]))
+    compare("one column", signal, header=None)
+    codes = np.frombuffer(signal, np.uint8)
+    ends = np.flatnonzero(codes == ord("\n"))
+    codes[np.delete(ends, np.s_[19::20])] = ord("\t")
+    compare("twenty columns", signal, sep="\t", header=None)
 
 
 if __name__ == "__main__":
     start_up()
     with tempfile.TemporaryDirectory() as folder:
-        large_csv(sys.argv[1] if len(sys.argv) > 1 else "1e7", str(Path(folder) / "large.csv"))
+        large = Path(folder) / "large.csv"
+        large_csv(sys.argv[1] if len(sys.argv) > 1 else "1e7", large)
+        other_shapes(large)

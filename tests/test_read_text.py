@@ -78,6 +78,7 @@ IN_SECONDS = {
     "settings beside the data": ",,t (s),I (pA)\nPoints,60," + rows().replace("\n", "\n,,"),
     "afternoon": "date,I (pA)\n" + dated("%m/%d/%Y %I:%M:%S.%f %p"),
     "month by name": "date,I (pA)\n" + dated("%d %b %Y %H:%M:%S.%f"),
+    "many comments": "# note\n" * 30_000 + "t (s),I (pA)\n" + rows() + "\n" * 30_000,
     "units in the cells": "t,I\n" + rows(" s,", end="pA"),
     "units between blanks": "t I\n" + rows(" ms ", step=2, end=" pA"),
     "a column of units": "t (s),Reading,Unit\n" + rows(end=",pA"),
@@ -207,6 +208,10 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         (f"z\nabout {column(SIGNAL)}", "line 2: 'about"),
         (f"~{column(SIGNAL)}", "line 1: '~"),
         (f"I (pA)\nOVLD\n{column(SIGNAL)}", "line 2: 'OVLD"),
+        ("t,z\n" + "".join(f"{(k - 30) * 5e306},{k % 3}\n" for k in range(N)), "out of range"),
+        ("fs = 1e-320\n" + column(SIGNAL), "out of range"),
+        (dated("%Y-%m-%dT%H:%M:%S.%fZ").replace("Z", "", 1), "dates cannot be read"),
+        ('t,note,z\n-1,"two\nlines",7\n' + rows(",,"), "line [23]"),
         ("about " + rows(), "line 1: 'about"),
         ("#DIV/0!" + rows()[5:], "line 1: '#DIV"),
         (("7," * 999 + "7\n") * 300 + "7\n" * 200_000, "far fewer than 1000 cells"),
@@ -245,12 +250,13 @@ def test_a_long_file_is_the_same_however_it_is_cut(read, monkeypatch, newline, b
         read(newline.join(lines) + "x")
 
 
-def test_every_signal_gets_the_clock_beside_it(read):
-    content = "t (s),a,t (ms),b\n" + "".join(f"{k},{z},{k},{-z}\n" for k, z in enumerate(SIGNAL))
+@pytest.mark.parametrize("other", ["t (ms)", "T 2 (ms)"])
+def test_every_signal_gets_the_clock_beside_it(read, other):
+    content = f"t (s),a,{other},b\n" + "".join(f"{k},{z},{k},{-z}\n" for k, z in enumerate(SIGNAL))
     a, b = read(content, reader=ht.read_all)
     assert (a.column, a.dt, b.column, b.dt) == ("a", 1, "b", 1e-3)
     assert b.name.endswith("trace.csv:b")
-    assert b.source == "column 'b', 60 samples, dt = 0.001 s from column 't (ms)'"
+    assert b.source == f"column 'b', 60 samples, dt = 0.001 s from column {other!r}"
 
 
 @given(
@@ -302,9 +308,9 @@ def test_the_core_agrees_with_the_reading_cell_by_cell(table, delimiter, decimal
     layout = Layout(Dialect(delimiter, decimal), 0, kinds, 0, [], [], None)
     lines = [delimiter.join(row).encode() for row in table] or [b""]
 
-    def hand_back_everything(text, form, room, threads):
-        room(len(lines))
-        return [], list(enumerate(lines)), [b"\n" * len(lines)] * kinds.count("date")
+    def mark_all_irregular(text, form, room, threads):
+        room(len(lines))[0][:] = 2
+        return [[b"\n" * len(lines)] * kinds.count("date")]
 
     def outcome():
         found = Rows(layout, 1, 0, 1)
@@ -314,6 +320,6 @@ def test_the_core_agrees_with_the_reading_cell_by_cell(table, delimiter, decimal
         except ht.DataError as error:
             return str(error)
 
-    with mock.patch.object(_core, "parse_rows", hand_back_everything):
+    with mock.patch.object(_core, "parse_rows", mark_all_irregular):
         careful = outcome()
     assert outcome() == careful

@@ -12,9 +12,9 @@ __version__: str
 def parse_rows(
     text: NDArray[np.uint8],
     format: tuple[int, int, bytes, Sequence[str]],
-    room: Callable[[int], list[Floats]],
+    room: Callable[[int], tuple[NDArray[np.uint8], list[Floats]]],
     threads: int,
-) -> tuple[NDArray[np.uintp], list[tuple[int, bytes]], list[bytes]]: ...
+) -> list[list[Any]]: ...
 
 _Meat: TypeAlias = tuple[str, str | float, int, bool]
 

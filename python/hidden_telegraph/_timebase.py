@@ -52,7 +52,15 @@ def time_base(stamps: Any, *, seconds: float | None = None) -> TimeBase:
         if stray > _rounding(ticks) or _skips_samples(ticks, step):
             return TimeBase(start, None, frozen(ticks.astype(np.float64) / scale), unit, origin)
     slack = 2 * (stray + _spacing(ticks)) / (len(ticks) - 1)
-    return TimeBase(start, _simplest(step / scale, slack / scale), None, unit, origin)
+    dt = _simplest(checked_interval(step / scale), slack / scale)
+    return TimeBase(start, dt, None, unit, origin)
+
+
+def checked_interval(dt: float) -> float:
+    """An interval that came from the data, unless it is at the edge of a float's range."""
+    if not 1e-300 < dt < 1e300:
+        raise DataError(f"the sampling interval, {dt:g}, is out of range")
+    return dt
 
 
 def _ticks(stamps: Any) -> tuple[NDArray[Any], float | None, pd.Timestamp | None]:

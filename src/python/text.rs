@@ -1,6 +1,6 @@
 //! The regular rows of a text file, parsed for `read` on all threads.
 //!
-//! Python finds the file's layout and reads the lines that are handed back to it, so that comments,
+//! Python finds the file's layout and reads the lines that are marked irregular, so that comments,
 //! footers and error messages are dealt with in one place.
 
 use std::ops::Range;
@@ -26,14 +26,12 @@ pub(super) struct Format {
     missing: Vec<String>,
 }
 
-/// What a piece holds beside its numbers. Lines are counted from the start of the whole text.
-#[derive(Default)]
-struct Rest<'a> {
-    empty: Vec<usize>,
-    irregular: Vec<(usize, &'a [u8])>,
-    /// For each column of dates or units, a cell and a newline for every line.
-    words: Vec<Vec<u8>>,
-}
+/// What a line is marked with, unless it is a regular row.
+const EMPTY: u8 = 1;
+const IRREGULAR: u8 = 2;
+
+/// For each column of dates or units, a cell and a newline for every line.
+type Words = Vec<Vec<u8>>;
 
 /// A place in lines that all end in LF, CR or both.
 struct Cursor<'a, 'b> {
@@ -152,33 +150,32 @@ impl<'a> Cursor<'a, '_> {
         b"#%/!`".contains(&rest[0]) || (self.format.kinds.len() > 1 && rest.starts_with(b"\"\""))
     }
 
-    fn read(mut self, lines: Range<usize>, out: &mut [&mut [f64]]) -> Rest<'a> {
+    fn read(mut self, marks: &mut [u8], out: &mut [&mut [f64]]) -> Words {
         let Format { delimiter, decimal, kinds, .. } = self.format;
         let bare = kinds.iter().take_while(|&&kind| kind == b'n' && delimiter != decimal).count();
         let kept = kinds.iter().filter(|kind| b"du".contains(kind)).count();
-        let mut rest = Rest { words: vec![Vec::new(); kept], ..Rest::default() };
+        let mut columns = vec![Vec::new(); kept];
         let mut words = vec![&self.text[..0]; kept];
-        for (place, line) in lines.enumerate() {
-            let start = self.at;
-            let done = self.bare_numbers(place, &mut out[..bare]);
+        for (line, mark) in marks.iter_mut().enumerate() {
+            let done = self.bare_numbers(line, &mut out[..bare]);
             if done == kinds.len() && ends_line(self.text[self.at]) {
                 self.leave_line();
                 continue;
             }
             if done == 0 && ends_line(self.text[self.past_separators()]) {
-                rest.empty.push(line);
+                *mark = EMPTY;
             } else if (done == 0 && self.is_doubtful())
-                || self.other_cells(done, place, out, &mut words).is_none()
+                || self.other_cells(done, line, out, &mut words).is_none()
             {
-                rest.irregular.push((line, &self.text[start..self.past(|_| true)]));
+                *mark = IRREGULAR;
             }
             self.leave_line();
-            for (column, word) in rest.words.iter_mut().zip(&mut words) {
+            for (column, word) in columns.iter_mut().zip(&mut words) {
                 column.extend_from_slice(std::mem::take(word));
                 column.push(b'\n');
             }
         }
-        rest
+        columns
     }
 }
 
@@ -202,31 +199,33 @@ fn count_lines(piece: &[u8]) -> usize {
     1 + pairs.map(|(a, b)| usize::from(a.iter().zip(b).map(is_end).sum::<u8>())).sum::<usize>()
 }
 
-fn read_piece<'a>(
-    (text, lines, mut out): (&'a [u8], Range<usize>, Vec<&mut [f64]>),
+fn read_piece(
+    text: &[u8],
+    marks: &mut [u8],
+    out: &mut [&mut [f64]],
     format: &Format,
-) -> Result<Rest<'a>> {
+) -> Result<Words> {
     let mut copy = filled(0, if format.decimal == b'.' { 0 } else { text.len() })?;
     for (to, &byte) in copy.iter_mut().zip(text) {
         // Exchanges commas and points.
         *to = if byte | 2 == b'.' { byte ^ 2 } else { byte };
     }
     let pointed = if copy.is_empty() { text } else { &copy };
-    Ok(Cursor { text, pointed, at: 0, format }.read(lines, &mut out))
+    Ok(Cursor { text, pointed, at: 0, format }.read(marks, out))
 }
 
-/// The numbers of the empty lines, the irregular lines with their numbers, and the words.
-type Parsed<'py> = (Bound<'py, PyArray1<usize>>, Vec<(usize, Vec<u8>)>, Vec<Vec<u8>>);
+/// A mark for each line, and an array for each column of numbers.
+type Room<'py> = (PyReadwriteArray1<'py, u8>, Vec<PyReadwriteArray1<'py, f64>>);
 
-/// Parses whole lines straight into the arrays that `room(lines)` gives, one for each column of
-/// numbers. Every line has a place in them, whether or not it is a regular row.
+/// Parses whole lines straight into the arrays that `room(lines)` gives, in which every line has a
+/// place. Returns the words of each piece.
 #[pyfunction]
 pub(super) fn parse_rows<'py>(
     text: PyReadonlyArray1<'py, u8>,
     format: Format,
     room: Bound<'py, PyAny>,
     threads: usize,
-) -> PyResult<Parsed<'py>> {
+) -> PyResult<Vec<Vec<Bound<'py, PyArray1<u8>>>>> {
     let (py, text) = (room.py(), text.as_slice()?);
     let (pieces, counts) = run(py, threads, || {
         ensure!(text.last().is_none_or(|&byte| ends_line(byte)), Parameter, "a line has no end");
@@ -235,25 +234,20 @@ pub(super) fn parse_rows<'py>(
         Ok((pieces, counts))
     })?;
     let total: usize = counts.iter().sum();
-    let mut arrays: Vec<PyReadwriteArray1<'py, f64>> = room.call1((total,))?.extract()?;
+    let (mut marks, mut arrays): Room<'py> = room.call1((total,))?.extract()?;
     let columns = arrays.iter_mut().map(|array| Ok(array.as_slice_mut()?));
-    let mut columns = columns.collect::<PyResult<Vec<_>>>()?;
-    let parts = run(py, threads, || {
-        ensure!(columns.iter().all(|c| c.len() == total), Parameter, "the room does not fit");
-        let mut end = 0;
+    let (mut marks, mut columns) = (marks.as_slice_mut()?, columns.collect::<PyResult<Vec<_>>>()?);
+    let words = run(py, threads, || {
+        let fits = marks.len() == total && columns.iter().all(|column| column.len() == total);
+        ensure!(fits, Parameter, "the room does not fit the lines");
         let jobs = pieces.into_iter().zip(counts).map(|(piece, count)| {
-            end += count;
             let out = columns.iter_mut().filter_map(|column| column.split_off_mut(..count));
-            (piece, end - count..end, out.collect())
+            (piece, marks.split_off_mut(..count).unwrap_or_default(), out.collect::<Vec<_>>())
         });
-        parallel::map(jobs, text.len() / 4, |job| read_piece(job, &format))
+        parallel::map(jobs, text.len() / 4, |(piece, marks, mut out)| {
+            read_piece(piece, marks, &mut out, &format)
+        })
     })?;
-    let empty: Vec<_> = parts.iter().flat_map(|part| &part.empty).copied().collect();
-    let irregular = parts.iter().flat_map(|part| &part.irregular);
-    let words = |j: usize| parts.iter().map(|part| &part.words[j][..]).collect::<Vec<_>>().concat();
-    Ok((
-        empty.into_pyarray(py),
-        irregular.map(|&(line, text)| (line, text.to_vec())).collect(),
-        (0..parts.first().map_or(0, |part| part.words.len())).map(words).collect(),
-    ))
+    let handed_over = |words: Words| words.into_iter().map(|w| w.into_pyarray(py)).collect();
+    Ok(words.into_iter().map(handed_over).collect())
 }

@@ -1,6 +1,6 @@
 """Files in, traces out.
 
-Each format yields a list of `Column`s; `choose` then picks the signals and their time base.
+Each format yields a list of `Column`s; `choose` picks the signals and `clocks` their time base.
 A new format is one function in `binary` and one line in its `MARKS`.
 """
 

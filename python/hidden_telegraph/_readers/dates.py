@@ -38,7 +38,10 @@ def parse_dates(cells: list[str], clock: list[str] | None, form: str | None) -> 
 
 def _in_form(text: pd.Series[Any], form: str) -> pd.Series[Any]:
     zoned = bool(re.search(r":\d\d[\d.]* ?(Z|UTC|[-+]\d\d:?\d\d)$", text[0]))
-    dates = pd.to_datetime(text, format=form, errors="coerce", utc=zoned)
+    try:
+        dates = pd.to_datetime(text, format=form, errors="coerce", utc=zoned)
+    except (ValueError, re.error) as error:
+        raise DataError(f"the dates cannot be read: {error}") from None
     if form != "ISO8601" and "%S" in form and dates.isna().any():
         # Whole seconds are often printed without their fraction.
         other = form.replace("%S.%f", "%S") if "%f" in form else form.replace("%S", "%S.%f")

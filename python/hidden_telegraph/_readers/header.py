@@ -42,7 +42,10 @@ def find_header(dialect: Dialect, lines: list[str], first: int, least: int, widt
     if not (headers := timed + named):
         return Header(first, [], [] if units is None or units != above[0] else rows[units])
     header = headers[0]
-    damaged = [i for i in rows if i > header and not words[i] and not is_comment(lines[i])]
+    between = [i for i in above if i > header and not is_comment(lines[i])]
+    # A line that does not fit the columns may be a row that broke off.
+    opening = {i: [*dialect.cells(lines[i]), ""][0] for i in between}
+    damaged = [i for i in between if not words.get(i, dialect.kind(opening[i]) != "number")]
     own_units = rows[units] if units is not None and units > header else []
     return Header(min([first, *damaged]), rows[header], own_units)
 

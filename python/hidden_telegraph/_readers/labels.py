@@ -6,6 +6,7 @@ import contextlib
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 _PREFIXES = {"f": 1e-15, "p": 1e-12, "n": 1e-9, "m": 1e-3, "": 1.0, "M": 1e6, "G": 1e9}
@@ -43,6 +44,7 @@ class Stated(NamedTuple):
     start: float = 0.0
 
 
+@lru_cache
 def seconds_in(unit: str | None) -> float | None:
     """The length of a unit of time in seconds, or None if it is not one."""
     word = (unit or "").strip().casefold()
@@ -72,6 +74,7 @@ def is_unit(text: str) -> bool:
     return bool(not bracketed[1] if bracketed else _SIGNAL_UNIT.fullmatch(text) or seconds_in(text))
 
 
+@lru_cache
 def split_unit(label: str) -> tuple[str, str | None]:
     """Parts "I (pA)", "t/ms", "time_s" or "time in µs" into a name and a unit."""
     label = label.strip()
@@ -90,6 +93,7 @@ def duration(text: str, name: str) -> tuple[float, str | None]:
     return length, unit
 
 
+@lru_cache
 def is_time_name(label: str) -> bool:
     """Whether a column's name says that it holds times."""
     name, unit = split_unit(label)

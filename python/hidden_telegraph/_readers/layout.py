@@ -13,6 +13,7 @@ from .header import Header, find_header, settings_in
 from .labels import Stated, conversion, is_setting, is_unit, stated
 
 _OPENS_WITH_NUMBER = re.compile(r"""[\s",;|]*[-+−]?[.,]?\d""")
+_HAS_VALUE = re.compile(r"\d|(?i:true|false)")
 _WORDED = re.compile(r"([^\W\d]+\.? +|[~<>≈≤≥*?]+ *|)([-+−]?[.,]?\d[-+\d.,eE]*+) *[^\s\d=:]*")
 _FAILED = re.compile(r"(?i)[-+]?(?:over ?(?:load|flow|range)|ovl?d|ovfl?|o\.?l)")
 _SAMPLED_ROWS = 300
@@ -70,22 +71,26 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
         if kinds[j] == "number" and (not names[j] or dialect.kind(units[j]) == "number"):
             kinds[j] = "text"
     # Some oscilloscopes put their settings to the left of the first rows.
-    margin = [dialect.delimiter.join(dialect.cells(row)[:key]) for row in lines[first : first + 30]]
+    top = lines[first : first + 30] if key else []
+    margin = [dialect.delimiter.join(dialect.cells(row)[:key]) for row in top]
     told = stated(settings_in(dialect, lines[:first] + margin))
     return Layout(dialect, first, kinds, key, names, units, told)
 
 
 def _sample_rows(lines: list[str]) -> list[str]:
-    stride = len(lines) // _SAMPLED_ROWS + 1
-    # An odd stride sees rows even if every other line is blank.
-    sample = [line for line in lines[:: stride | 1] if re.search(r"\d|(?i:true|false)", line)]
-    sample = [line for line in sample if not is_comment(line)]
-    rows = [line for line in sample if _OPENS_WITH_NUMBER.match(line)]
+    # An odd stride sees rows even if every other line is blank; a few among many need a search.
+    for stride in (len(lines) // _SAMPLED_ROWS + 1) | 1, 1:
+        sample = [line for line in lines[::stride] if _HAS_VALUE.search(line)]
+        sample = [line for line in sample if not is_comment(line)]
+        rows = [line for line in sample if _OPENS_WITH_NUMBER.match(line)]
+        if len(sample) > _SAMPLED_ROWS // 10:
+            break
     if len(rows) < 3 < len(sample) or not rows:
         rows = sample
     if not rows:
-        raise DataError("the file holds no numbers" if any(lines) else "the file is empty")
-    return rows[len(rows) // 10 :]
+        later = "; if they start far down, give --skip-rows (`skip_rows=`)" * (len(lines) > 999)
+        raise DataError(f"the file holds no numbers{later}" if any(lines) else "the file is empty")
+    return rows[len(rows) // 10 :: len(rows) // _SAMPLED_ROWS // 2 + 1]
 
 
 def _commonest(kinds: list[Kind]) -> Kind:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from .lines import Piece, decoded
 
 # The core's letter for each kind of column; `d` and `u` are kept as words.
 _LETTERS = {"number": "n", "date": "d", "measure": "d", "unit": "u", "text": "t"}
+# The core's mark for a line that it leaves to be read here; a regular row has zero.
+_IRREGULAR = 2
 # Short rows are filled with gaps, but not to the point where a small file fills memory.
 _CELLS_PER_BYTE = 8
 _SPARE_CELLS = 1 << 20
@@ -32,7 +35,7 @@ class _Format(NamedTuple):
 
 
 class Rows:
-    """The core parses the regular lines in place, and hands back the others to be read here.
+    """The core parses the regular lines in place, and marks the others to be read here.
 
     A bad cell is reported only if its column is wanted.
     """
@@ -46,6 +49,7 @@ class Rows:
         self.stores = {j: np.empty(0) for j, letter in enumerate(letters) if letter == "n"}
         self.texts = {j: bytearray() for j, letter in enumerate(letters) if letter in "du"}
         self.length = self.capacity = self.added = 0
+        self.marks = np.zeros(0, np.uint8)
         self.faults: dict[int, DataError] = {}
         # The first of the closing lines that are not rows, and how many open with a digit.
         self.footer: tuple[int, str] | None = None
@@ -55,19 +59,16 @@ class Rows:
         """Appends the rows among some whole lines."""
         if not text:
             return
-        begin = self.length
-        empty, irregular, words = _core.parse_rows(
-            np.frombuffer(text, np.uint8),
-            self.format,
-            lambda lines: self._room(lines, len(text)),
-            self.threads,
-        )
-        kept = np.ones(self.length - begin, bool)
-        kept[empty] = False
-        if irregular or len(empty):
+        begin, data = self.length, np.frombuffer(text, np.uint8)
+        pieces = _core.parse_rows(data, self.format, partial(self._room, len(text)), self.threads)
+        words = [b"".join(column) for column in zip(*pieces, strict=True)]
+        kept = self.marks == 0
+        if not kept.all():
             cells = {j: column.split(b"\n") for j, column in zip(self.texts, words, strict=True)}
-            for index, line in irregular:
-                kept[index] = self._read(decoded(line), begin, index, cells)
+            irregular = np.flatnonzero(self.marks == _IRREGULAR).tolist()
+            lines = bytes(text).splitlines() if irregular else []
+            for index in irregular:
+                kept[index] = self._read(decoded(lines[index]), begin, index, cells)
             words = [_joined(column, kept) for column in cells.values()]
             self.length = begin + int(np.count_nonzero(kept))
             for store in self.stores.values():
@@ -91,7 +92,8 @@ class Rows:
     def words(self, j: int) -> list[str]:
         return decoded(self.texts[j]).split("\n")[:-1]
 
-    def _room(self, lines: int, size: int) -> list[Floats]:
+    def _room(self, size: int, lines: int) -> tuple[NDArray[np.uint8], list[Floats]]:
+        """A mark, and a place in each store, for every line of `size` more bytes."""
         if lines * len(self.layout.kinds) > _CELLS_PER_BYTE * size + _SPARE_CELLS:
             width = len(self.layout.kinds)
             raise _fault(self.line, f"most lines from here on have far fewer than {width} cells")
@@ -103,7 +105,8 @@ class Rows:
             for j, store in self.stores.items():
                 self.stores[j] = np.empty(self.capacity)
                 self.stores[j][:begin] = store[:begin]
-        return [store[begin : self.length] for store in self.stores.values()]
+        self.marks = np.zeros(lines, np.uint8)
+        return self.marks, [store[begin : self.length] for store in self.stores.values()]
 
     def _read(self, line: str, begin: int, index: int, words: dict[int, list[bytes]]) -> bool:
         """Reads a line cell by cell into its place, and says whether it is a row."""

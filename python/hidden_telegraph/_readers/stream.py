@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from .._errors import DataError
 from .binary import raw_type
-from .choose import Table, given_interval
+from .choose import traces_among
+from .clocks import given_interval
 from .lines import Piece, whole_lines
 from .text import columns_from, opening_rows
 
@@ -100,11 +101,8 @@ def _raw(blocks: Iterator[bytes], dtype: np.dtype[Any]) -> Chunks:
 def _text(
     pieces: Iterator[Piece], name: str, column: str | None, options: Options
 ) -> tuple[float | None, str, Chunks]:
-    given = given_interval(options)
     rows = opening_rows(pieces, 0, options, _OPENING_LINES)
-    table = Table(columns_from(rows, options), options, given)
-    [signal] = table.signals([column], False)
-    first = table.trace(signal, name, False)
+    [(signal, first)] = traces_among(columns_from(rows, options), name, [column], options).items()
     if first.times is not None:
         raise DataError("the times are uneven; give their mean interval as --dt, or use `fit`")
 

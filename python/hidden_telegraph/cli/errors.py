@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -24,6 +26,8 @@ class Commands(click.Group):
         # A console that lacks a letter of a file's name must not cost the result.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # The interpreter need not search every module for garbage on its way out.
+        atexit.register(gc.freeze)
         options["standalone_mode"] = False
         try:
             with warnings.catch_warnings():
