@@ -34,6 +34,16 @@ impl<S: Simd> From<V<S>> for Lanes {
     }
 }
 
+/// The first `N` vectors of a row.
+#[inline(always)]
+pub(crate) fn load<S: Simd, const N: usize>(simd: S, row: &[Lanes]) -> [V<S>; N] {
+    let mut vectors = [V::splat(simd, 0.0); N];
+    for j in 0..N {
+        vectors[j] = row[j].load(simd);
+    }
+    vectors
+}
+
 /// The best instruction set here, unless `HIDDEN_TELEGRAPH_SIMD` caps it at `avx2` or `baseline`.
 pub(crate) fn level() -> Level {
     static LEVEL: OnceLock<Level> = OnceLock::new();
@@ -97,6 +107,12 @@ macro_rules! unrolled {
 }
 pub(crate) use unrolled;
 
+/// The start of a sum. Unlike +0, adding −0 changes nothing, so the compiler drops it.
+#[inline(always)]
+pub(crate) fn nothing<S: Simd>(simd: S) -> V<S> {
+    V::splat(simd, -0.0)
+}
+
 /// Adding this to a number below 2^51 rounds it and leaves the integer in the lowest bits.
 pub(crate) const ROUND: f64 = 1.5 * (1u64 << 52) as f64;
 
@@ -157,12 +173,21 @@ pub(crate) fn ln<S: Simd>(x: V<S>) -> V<S> {
     use std::f64::consts::{LN_2, SQRT_2};
     let (mantissa, exponent) = split(x);
     let ratio = (mantissa - SQRT_2) / (mantissa + SQRT_2);
-    let square = ratio * ratio;
-    let mut series = square * (2.0 / 19.0);
-    for term in (1..9).rev() {
-        series = (series + 2.0 / f64::from(2 * term + 1)) * square;
+    let mut series = [0.0; 10];
+    for term in 0..10 {
+        series[term] = 2.0 / (2 * term + 1) as f64;
     }
-    (series + 2.0) * ratio + (exponent + 0.5) * LN_2
+    polynomial(ratio * ratio, series) * ratio + (exponent + 0.5) * LN_2
+}
+
+/// `Σ coefficients[k] · x^k` for an even count of them, to the same bits on any instruction set.
+#[inline(always)]
+pub(crate) fn polynomial<S: Simd, const K: usize>(x: V<S>, coefficients: [f64; K]) -> V<S> {
+    let (square, mut sum) = (x * x, x * coefficients[K - 1] + coefficients[K - 2]);
+    for pair in (0..K / 2 - 1).rev() {
+        sum = sum * square + (x * coefficients[2 * pair + 1] + coefficients[2 * pair]);
+    }
+    sum
 }
 
 /// Swaps the rows and columns of an 8 × 8 block.

@@ -6,6 +6,7 @@
 //!
 //! Every pass takes pooled traces as one slice, with `observation.columns()` entries to a trace.
 
+mod carry;
 mod plan;
 mod readout;
 mod recursion;
@@ -15,13 +16,15 @@ mod sweep;
 mod tests;
 mod tile;
 
-pub(crate) use readout::{Sheet, decode, filter, smooth};
+pub(crate) use readout::{Sheet, decode, filter, scores, smooth};
 pub(crate) use tile::Window;
 
 use crate::observation::Observation;
+use crate::simd::LANES;
 use crate::{Result, Samples};
 use plan::Plan;
-use sweep::{Leg, Sweep};
+use seams::Group;
+use sweep::Sweep;
 
 /// The probability of each state, and its derivative by each parameter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,7 +35,9 @@ pub(crate) struct Belief<const N: usize, const P: usize, T = f64> {
 
 impl<const N: usize, const P: usize> Belief<N, P> {
     /// The length of a row of [`filter`].
-    pub const ROW: usize = N * (1 + P) + P;
+    pub const ROW: usize = N * (1 + P);
+    /// The recursion keeps the sample's scores as well.
+    const HISTORY: usize = Self::ROW + P;
 }
 
 /// Sums over samples.
@@ -83,9 +88,12 @@ pub(crate) fn advance<const N: usize, const P: usize>(
     traces: &[&dyn Samples],
     from: Belief<N, P>,
 ) -> Result<(Totals<P>, Belief<N, P>)> {
-    let legs = legs(observation, traces, from, usize::MAX)?;
-    let totals = legs.iter().fold(Totals::ZERO, |sum, leg| sum.plus(&leg.totals));
-    Ok((totals, legs.last().map_or(from, |leg| leg.end)))
+    let (plan, groups) = forward(observation, traces, from, usize::MAX)?;
+    let totals =
+        groups.iter().fold(Totals::ZERO, |sum, group| sum.plus(&group.ends[0].totals(0..LANES)));
+    let end =
+        plan.seats.last().map_or(from, |seat| groups[seat.group].ends[0].belief.get(seat.lane));
+    Ok((totals, end))
 }
 
 /// The totals of consecutive batches of at most `longest` samples, as a sandwich needs them.
@@ -94,20 +102,22 @@ pub(crate) fn batches<const N: usize, const P: usize>(
     traces: &[&dyn Samples],
     longest: usize,
 ) -> Result<Vec<Totals<P>>> {
-    let legs = legs(observation, traces, observation.start(), longest)?;
-    Ok(legs.iter().map(|leg| leg.totals).collect())
+    let (plan, groups) = forward(observation, traces, observation.start(), longest)?;
+    Ok(plan
+        .seats
+        .iter()
+        .map(|seat| groups[seat.group].ends[0].totals(seat.lane..seat.lane + 1))
+        .collect())
 }
 
-fn legs<const N: usize, const P: usize>(
+fn forward<const N: usize, const P: usize>(
     observation: &impl Observation<N, P>,
     traces: &[&dyn Samples],
     from: Belief<N, P>,
     longest: usize,
-) -> Result<Vec<Leg<N, P>>> {
+) -> Result<(Plan, Vec<Group<N, P, 1>>)> {
     let sweep = Sweep::new::<_, false, false>(observation, traces, from);
     let plan = Plan::new(sweep.lengths(), sweep.memory, longest);
-    let [legs] = seams::settle(&plan, [&sweep], &|group, [starts]| {
-        Ok([sweep.run(&plan.spans(group), &starts, None)?])
-    })?;
-    Ok(legs)
+    let groups = seams::settle(&plan, [&sweep], &|spans, [carry]| sweep.run(spans, carry, None))?;
+    Ok((plan, groups))
 }

@@ -25,27 +25,67 @@ pub(crate) struct Sheet<'a, T> {
     pub write: &'a (dyn Fn(&[f64], &mut [T]) + Sync),
 }
 
-/// Rows are the `N` probabilities given the samples so far, then `N` slopes for each parameter,
-/// then the sample's `P` scores: [`Belief::ROW`] numbers in all.
+/// Rows are the `N` probabilities given the samples so far, then `N` slopes for each parameter.
 pub(crate) fn filter<T: Send, const N: usize, const P: usize>(
     observation: &impl Observation<N, P>,
     traces: &[&dyn Samples],
     sheet: Sheet<'_, T>,
 ) -> Result<()> {
+    let (width, kept) = (Belief::<N, P>::ROW, Belief::<N, P>::HISTORY);
+    one_way(observation, traces, sheet, width, &|history| {
+        dispatch!(simd => {
+            for step in 0..history.len() / kept {
+                let weights = load::<_, N>(simd, &history[step * kept..]);
+                store(normalized(weights), &mut history[step * width..]);
+                for slope in N..width {
+                    let value = history[step * kept + slope].load(simd);
+                    history[step * width + slope] = (value * sum(&weights).recip()).into();
+                }
+            }
+        });
+    })
+}
+
+/// Rows are one number: the sample's scores, added with these `weights`.
+pub(crate) fn scores<T: Send, const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+    weights: [f64; P],
+    sheet: Sheet<'_, T>,
+) -> Result<()> {
+    let (first, kept) = (Belief::<N, P>::ROW, Belief::<N, P>::HISTORY);
+    one_way(observation, traces, sheet, 1, &|history| {
+        dispatch!(simd => {
+            for step in 0..history.len() / kept {
+                let (scores, mut total) = (load::<_, P>(simd, &history[step * kept + first..]), nothing(simd));
+                for p in 0..P {
+                    total = scores[p].mul_add(weights[p], total);
+                }
+                history[step] = total.into();
+            }
+        });
+    })
+}
+
+/// `digest` overwrites the start of a tile's history with rows of this `width`.
+fn one_way<T: Send, const N: usize, const P: usize>(
+    observation: &impl Observation<N, P>,
+    traces: &[&dyn Samples],
+    sheet: Sheet<'_, T>,
+    width: usize,
+    digest: &(dyn Fn(&mut [Lanes]) + Sync),
+) -> Result<()> {
     let sweep = Sweep::new::<_, false, false>(observation, traces, observation.start());
     let plan = Plan::new(sweep.lengths(), sweep.memory, usize::MAX);
     let pages = Pages::new(sheet, &plan)?;
-    seams::settle(&plan, [&sweep], &|group, [starts]| {
-        let (spans, mut runs) = (plan.spans(group), Vec::new());
+    seams::settle(&plan, [&sweep], &|spans, [carry]| {
+        let mut runs = Vec::new();
         let mut watch = |offset: usize, history: &mut [Lanes]| {
-            dispatch!(simd => {
-                for row in history.chunks_exact_mut(Belief::<N, P>::ROW) {
-                    store(normalized(load::<_, N>(simd, row)), row);
-                }
-            });
-            pages.write(group, &spans, offset, history, Belief::<N, P>::ROW, &mut runs);
+            digest(history);
+            let rows = &history[..history.len() / Belief::<N, P>::HISTORY * width];
+            pages.write(spans, offset, rows, width, &mut runs);
         };
-        Ok([sweep.run(&spans, &starts, Some(&mut watch))?])
+        sweep.run(spans, carry, Some(&mut watch))
     })?;
     Ok(())
 }
@@ -85,17 +125,16 @@ fn both_ways<T: Send, const N: usize>(
     let plan = Plan::new(forward.lengths(), forward.memory, SMOOTHED_SEGMENT);
     let pages = Pages::new(sheet, &plan)?;
     let width = if forward.best { 1 } else { N };
-    seams::settle(&plan, [forward, backward], &|group, [starts, ends]| {
-        let (spans, mut runs) = (plan.spans(group), Vec::new());
-        let mut pasts = Vec::with_capacity(N * spans[0].len);
+    seams::settle(&plan, [forward, backward], &|spans, [there, back]| {
+        let (mut pasts, mut runs) = (Vec::with_capacity(N * spans[0].len), Vec::new());
         let mut keep = |_, history: &mut [Lanes]| pasts.extend_from_slice(history);
-        let there = forward.run(&spans, &starts, Some(&mut keep))?;
+        forward.run(spans, there, Some(&mut keep))?;
         let mut join = |offset: usize, futures: &mut [Lanes]| {
             dispatch!(simd => combine::<_, N>(simd, &pasts[N * offset..], futures, forward.best));
             let rows = &futures[..futures.len() / N * width];
-            pages.write(group, &spans, offset, rows, width, &mut runs);
+            pages.write(spans, offset, rows, width, &mut runs);
         };
-        Ok([there, backward.run(&spans, &ends, Some(&mut join))?])
+        backward.run(spans, back, Some(&mut join))
     })?;
     Ok(())
 }
@@ -120,15 +159,6 @@ fn combine<S: Simd, const N: usize>(simd: S, pasts: &[Lanes], futures: &mut [Lan
             store(normalized(joint), &mut futures[N * step..]);
         }
     }
-}
-
-#[inline(always)]
-fn load<S: Simd, const N: usize>(simd: S, row: &[Lanes]) -> [V<S>; N] {
-    let mut vectors = [V::splat(simd, 0.0); N];
-    for j in 0..N {
-        vectors[j] = row[j].load(simd);
-    }
-    vectors
 }
 
 #[inline(always)]
@@ -158,14 +188,13 @@ impl<'a, T> Pages<'a, T> {
     fn new(Sheet { mut cells, width, write }: Sheet<'a, T>, plan: &Plan) -> Result<Self> {
         let (found, needed) = (cells.len(), width * plan.samples);
         ensure!(found == needed, Parameter, "the output holds {found} values, not {needed}");
-        let cut = |span: &Span| cells.split_off_mut(..width * span.len).map(Mutex::new);
-        Ok(Self { pages: plan.segments.iter().filter_map(cut).collect(), width, write })
+        let cut = |&seat| cells.split_off_mut(..width * plan.span(seat).len).map(Mutex::new);
+        Ok(Self { pages: plan.seats.iter().filter_map(cut).collect(), width, write })
     }
 
     /// Writes a tile's `rows`, which hold `per_sample` numbers for each sample.
     fn write(
         &self,
-        group: &[usize],
         spans: &[Span],
         offset: usize,
         rows: &[Lanes],
@@ -173,9 +202,8 @@ impl<'a, T> Pages<'a, T> {
         runs: &mut Vec<f64>,
     ) {
         let (stride, steps) = (scatter(rows, runs), rows.len() / per_sample);
-        for (lane, &index) in group.iter().enumerate().filter(|&(lane, _)| offset < spans[lane].len)
-        {
-            let mut page = self.pages[index].lock().unwrap_or_else(PoisonError::into_inner);
+        for (lane, span) in spans.iter().enumerate().filter(|(_, span)| offset < span.len) {
+            let mut page = self.pages[span.index].lock().unwrap_or_else(PoisonError::into_inner);
             let cells = &mut page[self.width * offset..][..self.width * steps];
             (self.write)(&runs[lane * stride..][..rows.len()], cells);
         }

@@ -1,90 +1,16 @@
 //! The recursion itself: a belief times a transfer matrix, for eight segments at once.
 
+use super::Belief;
+use super::carry::Carry;
 use super::tile::Tile;
-use super::{Belief, Totals};
-use crate::observation::{MOST_STAGED, Observation, STAGE, Transfer};
+use crate::observation::{Observation, STAGE, Staged, Transfer};
 use crate::simd::*;
-
-/// What eight segments carry from one tile to the next.
-#[derive(Clone, Copy)]
-pub(super) struct Carry<const N: usize, const P: usize, T = Lanes> {
-    belief: Belief<N, P, T>,
-    /// The likelihood is `exp(log_scale) · mantissa · 2^exponent`, so no sample needs a logarithm.
-    log_scale: T,
-    mantissa: T,
-    exponent: T,
-    score: [T; P],
-    /// The lower triangle.
-    information: [[T; P]; P],
-}
-
-impl<const N: usize, const P: usize, T: Copy> Carry<N, P, T> {
-    fn filled(value: T) -> Self {
-        Self {
-            belief: Belief { weights: [value; N], slopes: [[value; N]; P] },
-            log_scale: value,
-            mantissa: value,
-            exponent: value,
-            score: [value; P],
-            information: [[value; P]; P],
-        }
-    }
-
-    /// Shows `visit` each number here beside its counterpart in `other`.
-    #[inline(always)]
-    fn pair<U>(&mut self, other: &mut Carry<N, P, U>, visit: impl Fn(&mut T, &mut U)) {
-        visit(&mut self.log_scale, &mut other.log_scale);
-        visit(&mut self.mantissa, &mut other.mantissa);
-        visit(&mut self.exponent, &mut other.exponent);
-        for i in 0..N {
-            visit(&mut self.belief.weights[i], &mut other.belief.weights[i]);
-        }
-        for p in 0..P {
-            visit(&mut self.score[p], &mut other.score[p]);
-            for i in 0..N {
-                visit(&mut self.belief.slopes[p][i], &mut other.belief.slopes[p][i]);
-            }
-            for q in 0..P {
-                if q <= p {
-                    visit(&mut self.information[p][q], &mut other.information[p][q]);
-                }
-            }
-        }
-    }
-}
-
-impl<const N: usize, const P: usize> Carry<N, P> {
-    pub fn new() -> Self {
-        let mut carry = Self::filled(Lanes::default());
-        carry.belief.weights = [Lanes([1.0; LANES]); N];
-        carry.mantissa = Lanes([1.0; LANES]);
-        carry
-    }
-
-    /// Starts one lane afresh.
-    pub fn begin(&mut self, lane: usize, belief: Belief<N, P>) {
-        let mut fresh = Carry { belief, mantissa: 1.0, ..Carry::filled(0.0) };
-        self.pair(&mut fresh, |lanes, value| lanes.0[lane] = *value);
-    }
-
-    /// Where one lane stands.
-    pub fn report(&mut self, lane: usize) -> (Totals<P>, Belief<N, P>) {
-        let mut own = Carry::filled(0.0);
-        self.pair(&mut own, |lanes, value| *value = lanes.0[lane]);
-        let loglik = own.log_scale + own.mantissa.ln() + own.exponent * std::f64::consts::LN_2;
-        let symmetric = |p: usize| std::array::from_fn(|q| own.information[p.max(q)][p.min(q)]);
-        (
-            Totals { loglik, score: own.score, information: std::array::from_fn(symmetric) },
-            own.belief,
-        )
-    }
-}
 
 /// Takes `carry` through a tile, `BACKWARD` with transposed matrices if asked, and keeping only the
 /// `BEST` way into each state if asked.
 ///
 /// Unless `history` is empty, it receives for each sample the belief about the state at that
-/// sample's end: `N` weights, not normalised when `P` is zero, then `N` slopes for each parameter.
+/// sample's end: `N` weights, then `N` slopes for each parameter, all in one unknown scale.
 /// The sample's `P` scores close the row.
 #[inline(always)]
 pub(super) fn cross<
@@ -98,6 +24,7 @@ pub(super) fn cross<
     simd: S,
     observation: &O,
     tile: &Tile,
+    staged: &mut [Staged; STAGE],
     carry: &mut Carry<N, P>,
     history: &mut [Lanes],
 ) where
@@ -109,115 +36,142 @@ pub(super) fn cross<
         #[inline(always)]
         |vector, lanes| *vector = lanes.load(simd),
     );
-    let mut staged = [Lanes::default(); STAGE * MOST_STAGED];
+    if N == 2 {
+        // The slopes of two states cancel, and the rarer state's has all its digits.
+        let first_is_rarer = now.belief.weights[0].simd_le(now.belief.weights[1]);
+        for slopes in &mut now.belief.slopes {
+            slopes[0] = first_is_rarer.select(slopes[0], -slopes[1]);
+        }
+    }
+    let mut scores = [[Lanes::default(); P]; STAGE];
     let stages = tile.steps.div_ceil(STAGE);
     for stage in 0..stages {
         let first = STAGE * if BACKWARD { stages - 1 - stage } else { stage };
         let steps = STAGE.min(tile.steps - first);
-        observation.stage(simd, tile.samples(first, steps), &mut staged[..steps * O::STAGED]);
-        for count in 0..steps {
-            let within = if BACKWARD { steps - 1 - count } else { count };
-            let (step, own) = (first + within, &staged[within * O::STAGED..][..O::STAGED]);
-            let transfer = observation.transfer(simd, tile.window(step, own));
-            let mut score = [transfer.log_scale; P];
-            if BACKWARD {
-                record(&now.belief, &score, history, step);
+        observation.stage(simd, tile.samples(first, steps), staged);
+        // A division is the slowest link of the chain, and two states can go without it for a while.
+        let run = if N == 2 { 4 } else { 1 };
+        for start in (0..steps).step_by(run) {
+            for count in start..steps.min(start + run) {
+                let within = if BACKWARD { steps - 1 - count } else { count } % STAGE;
+                let (step, before) = (first + within, now.belief.weights);
+                let transfer =
+                    observation.transfer(simd, tile.window(step, &staged[within]), before);
+                if BACKWARD {
+                    record(&now.belief, &scores[within], history, step);
+                }
+                now.log_scale += transfer.log_scale;
+                now.belief.weights = multiply::<S, O, N, P, BACKWARD, BEST>(
+                    before,
+                    &transfer.matrix,
+                    [nothing(simd); N],
+                );
+                differentiate::<S, O, N, P>(&mut now.belief, &transfer, &mut scores[within]);
+                if !BACKWARD {
+                    record(&now.belief, &scores[within], history, step);
+                }
             }
-            now.belief = multiply::<S, O, N, P, BACKWARD, BEST>(simd, &now.belief, &transfer);
-            now.log_scale += transfer.log_scale;
-            // The division is the slowest link of the chain, and a plain belief can go without it
-            // for a few steps.
-            if P > 0 || N > 2 || count == 3 || count + 1 == steps {
-                score = normalize(&mut now);
-            }
-            if !BACKWARD {
-                record(&now.belief, &score, history, step);
-            }
+            normalize(&mut now);
+        }
+        // In a loop of their own, the sums find room in the registers.
+        for score in &scores[..steps] {
+            unrolled!(p < P, {
+                now.score[p] += score[p].load(simd);
+                unrolled!(q < P, {
+                    if q <= p {
+                        now.information[p][q] =
+                            score[p].load(simd).mul_add(score[q].load(simd), now.information[p][q]);
+                    }
+                });
+            });
         }
     }
     // In a gap some slopes decay for ever; subnormal ones would be slow.
     for slopes in &mut now.belief.slopes {
+        *slopes = completed(*slopes);
         for slope in slopes {
             *slope = (*slope + 1e-130) - 1e-130;
         }
     }
-    now.pair(
-        carry,
+    carry.pair(
+        &now,
         #[inline(always)]
-        |vector, lanes| *lanes = (*vector).into(),
+        |lanes, vector| *lanes = (*vector).into(),
     );
 }
 
+/// Of two states' slopes only the first is carried, which halves the work.
+#[inline(always)]
+fn completed<S: Simd, const N: usize>(mut slopes: [V<S>; N]) -> [V<S>; N] {
+    if N == 2 {
+        slopes[1] = -slopes[0];
+    }
+    slopes
+}
+
+/// `row · matrix + sums`.
 #[inline(always)]
 fn multiply<S: Simd, O, const N: usize, const P: usize, const BACKWARD: bool, const BEST: bool>(
-    simd: S,
-    belief: &Belief<N, P, V<S>>,
-    transfer: &Transfer<S, N, P>,
-) -> Belief<N, P, V<S>>
+    row: [V<S>; N],
+    matrix: &[[V<S>; N]; N],
+    mut sums: [V<S>; N],
+) -> [V<S>; N]
 where
     O: Observation<N, P>,
 {
-    // Unlike +0, adding −0 changes nothing, so the compiler drops it.
-    let nothing = V::splat(simd, -0.0);
-    let mut next = Belief { weights: [nothing; N], slopes: [[nothing; N]; P] };
     for target in 0..N {
         for source in 0..N {
             let (i, j) = if BACKWARD { (target, source) } else { (source, target) };
             if O::links(i, j) {
-                let (weight, so_far) = (belief.weights[source], next.weights[target]);
-                next.weights[target] = match BEST {
-                    true => (weight * transfer.matrix[i][j]).max(so_far),
-                    false => weight.mul_add(transfer.matrix[i][j], so_far),
+                sums[target] = match BEST {
+                    true => (row[source] * matrix[i][j]).max(sums[target]),
+                    false => row[source].mul_add(matrix[i][j], sums[target]),
                 };
             }
         }
     }
-    unrolled!(p < P, {
-        for j in 0..N {
-            let mut slope = nothing;
-            for i in 0..N {
-                if O::moves(p, i, j) {
-                    slope = belief.weights[i].mul_add(transfer.slopes[p][i][j], slope);
-                }
-                if O::links(i, j) {
-                    slope = belief.slopes[p][i].mul_add(transfer.matrix[i][j], slope);
-                }
-            }
-            next.slopes[p][j] = slope;
-        }
-    });
-    next
+    sums
 }
 
-/// Makes the belief a probability again. What is divided out is the sample's likelihood, and its
-/// score is returned.
+/// Takes the slopes through the step that the weights have just taken, and finds its scores. The
+/// slopes stay those of the probabilities, times the sum of the weights.
 #[inline(always)]
-fn normalize<S: Simd, const N: usize, const P: usize>(now: &mut Carry<N, P, V<S>>) -> [V<S>; P] {
+fn differentiate<S: Simd, O: Observation<N, P>, const N: usize, const P: usize>(
+    belief: &mut Belief<N, P, V<S>>,
+    transfer: &Transfer<S, N, P>,
+    scores: &mut [Lanes; P],
+) {
+    let (weights, matrix) = (belief.weights, &transfer.matrix);
+    let inverse = sum(&weights).recip();
+    unrolled!(p < P, {
+        let (slopes, mut raw) = (&mut belief.slopes[p], transfer.slopes[p]);
+        if N == 2 {
+            for j in 0..N {
+                raw[j] = slopes[0].mul_add(matrix[0][j] - matrix[1][j], raw[j]);
+            }
+            slopes[0] = raw[0].mul_sub(weights[1] * inverse, raw[1] * (weights[0] * inverse));
+        } else {
+            raw = multiply::<S, O, N, P, false, false>(*slopes, matrix, raw);
+            for j in 0..N {
+                slopes[j] = weights[j].mul_add(-(sum(&raw) * inverse), raw[j]);
+            }
+        }
+        scores[p] = (sum(&raw) * inverse).into();
+    });
+}
+
+/// Makes the belief a probability again. What is divided out is the likelihood of the samples since
+/// the last time.
+#[inline(always)]
+fn normalize<S: Simd, const N: usize, const P: usize>(now: &mut Carry<N, P, V<S>>) {
     let likelihood = sum(&now.belief.weights);
     let inverse = likelihood.recip();
-    for weight in &mut now.belief.weights {
-        *weight *= inverse;
+    for j in 0..N {
+        now.belief.weights[j] *= inverse;
+        unrolled!(p < P, { now.belief.slopes[p][j] *= inverse });
     }
     let (mantissa, exponent) = split(now.mantissa * likelihood);
     (now.mantissa, now.exponent) = (mantissa, now.exponent + exponent);
-
-    let mut score = [inverse; P];
-    unrolled!(p < P, {
-        score[p] *= sum(&now.belief.slopes[p]);
-        now.score[p] += score[p];
-        for j in 0..N {
-            let slope = &mut now.belief.slopes[p][j];
-            *slope = slope.mul_sub(inverse, now.belief.weights[j] * score[p]);
-        }
-    });
-    unrolled!(p < P, {
-        for q in 0..P {
-            if q <= p {
-                now.information[p][q] = score[p].mul_add(score[q], now.information[p][q]);
-            }
-        }
-    });
-    score
 }
 
 #[inline(always)]
@@ -232,19 +186,19 @@ pub(super) fn sum<S: Simd, const N: usize>(terms: &[V<S>; N]) -> V<S> {
 #[inline(always)]
 fn record<S: Simd, const N: usize, const P: usize>(
     belief: &Belief<N, P, V<S>>,
-    score: &[V<S>; P],
+    score: &[Lanes; P],
     history: &mut [Lanes],
     step: usize,
 ) {
-    let width = Belief::<N, P>::ROW;
+    let width = Belief::<N, P>::HISTORY;
     let Some(row) = history.get_mut(step * width..(step + 1) * width) else { return };
     for j in 0..N {
         row[j] = belief.weights[j].into();
         for p in 0..P {
-            row[N * (1 + p) + j] = belief.slopes[p][j].into();
+            row[N * (1 + p) + j] = completed(belief.slopes[p])[j].into();
         }
     }
     for p in 0..P {
-        row[N * (1 + P) + p] = score[p].into();
+        row[Belief::<N, P>::ROW + p] = score[p];
     }
 }

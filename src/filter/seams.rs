@@ -4,9 +4,11 @@
 //! of the segment before, and mended where it differs. If the filter forgets too slowly for that,
 //! every segment is run from every state and the results are chained, which is exact.
 
-use super::Belief;
-use super::plan::Plan;
-use super::sweep::{Leg, Sweep};
+use super::carry::Carry;
+use super::plan::{Plan, Span};
+use super::sweep::Sweep;
+use super::{Belief, Totals};
+use crate::simd::{LANES, Lanes};
 use crate::{Result, parallel};
 
 /// The relative difference across a seam that passes as rounding.
@@ -14,63 +16,91 @@ const TOLERANCE: f64 = 1e-10;
 /// Rounds of local repair before the exact route.
 const REPAIRS: usize = 2;
 
-type Beliefs<const N: usize, const P: usize> = Vec<Belief<N, P>>;
+/// Eight segments, in each of `K` sweeps.
+#[derive(Clone)]
+pub(super) struct Group<const N: usize, const P: usize, const K: usize> {
+    starts: [Belief<N, P, Lanes>; K],
+    pub ends: [Carry<N, P>; K],
+    /// Whether the starts have changed since the ends were found.
+    stale: bool,
+}
 
-/// Runs a group of segments from the given beliefs, once for each of `K` sweeps.
+/// Takes each sweep's carry through a group's spans.
 type Job<'a, const N: usize, const P: usize, const K: usize> =
-    &'a (dyn Fn(&[usize], [Beliefs<N, P>; K]) -> Result<[Vec<Leg<N, P>>; K]> + Sync);
+    &'a (dyn Fn(&[Span; LANES], &mut [Carry<N, P>; K]) -> Result<()> + Sync);
 
-/// Calls `job` on every group until each has last been run from the right beliefs. Returns the legs
-/// of each sweep in the order of the data.
+/// Calls `job` on every group until each has last been run from the right beliefs.
 pub(super) fn settle<const N: usize, const P: usize, const K: usize>(
     plan: &Plan,
     sweeps: [&Sweep<N, P>; K],
     job: Job<N, P, K>,
-) -> Result<[Vec<Leg<N, P>>; K]> {
-    let longest = plan.segments.iter().map(|span| span.len).max().unwrap_or(0);
-    let mut repairs = if sweeps[0].memory > N * longest { None } else { Some(REPAIRS) };
-    let mut starts = [const { Vec::new() }; K];
-    let mut legs = [const { Vec::new() }; K];
-    let mut pending: Vec<&[usize]> = plan.groups().collect();
+) -> Result<Vec<Group<N, P, K>>> {
+    let mut groups = Group::all(plan, sweeps.map(|sweep| &sweep.entry));
+    if sweeps[0].memory <= N * plan.longest() {
+        for round in 0..=REPAIRS {
+            run(plan, &mut groups, (round == 0).then_some(sweeps), job)?;
+            if !mend(plan, sweeps, &mut groups) {
+                return Ok(groups);
+            }
+        }
+    }
     for (k, sweep) in sweeps.iter().enumerate() {
-        starts[k] = if repairs.is_some() { run_up(plan, sweep)? } else { exact(plan, sweep)? };
-        legs[k] = vec![Leg { totals: super::Totals::ZERO, end: sweep.entry }; plan.segments.len()];
+        exact(plan, sweep, k, &mut groups)?;
     }
-    while !pending.is_empty() {
-        let work = cost::<N, P>(K * plan.samples) / plan.groups().len() * pending.len();
-        let results = parallel::map(pending.iter(), work, |group| {
-            job(group, std::array::from_fn(|k| group.iter().map(|&i| starts[k][i]).collect()))
-        })?;
-        for (group, result) in pending.iter().zip(results) {
-            for (k, fresh) in result.into_iter().enumerate() {
-                group.iter().zip(fresh).for_each(|(&index, leg)| legs[k][index] = leg);
-            }
-        }
-        let Some(left) = repairs else { break };
-        let mut stale = vec![false; plan.segments.len()];
-        for (k, sweep) in sweeps.iter().enumerate() {
-            for (index, start) in starts[k].iter_mut().enumerate() {
-                let before = plan.upstream(index, sweep.backward).map(|before| legs[k][before].end);
-                if let Some(end) = before.filter(|end| !agree(end, start)) {
-                    (*start, stale[index]) = (end, true);
-                }
-            }
-        }
-        pending = plan.groups().filter(|group| group.iter().any(|&index| stale[index])).collect();
-        repairs = left.checked_sub(1);
-        if repairs.is_none() && !pending.is_empty() {
-            for (k, sweep) in sweeps.iter().enumerate() {
-                starts[k] = exact(plan, sweep)?;
-            }
-            pending = plan.groups().collect();
-        }
-    }
-    Ok(legs)
+    run(plan, &mut groups, None, job)?;
+    Ok(groups)
 }
 
-/// The work in a pass over so many samples, as [`parallel::map`] counts it.
-fn cost<const N: usize, const P: usize>(samples: usize) -> usize {
-    samples.saturating_mul(N * (1 + P)) / 4
+impl<const N: usize, const P: usize, const K: usize> Group<N, P, K> {
+    fn all(plan: &Plan, starts: [&Belief<N, P>; K]) -> Vec<Self> {
+        let ends = [Carry::filled(Lanes::default()); K];
+        vec![Self { starts: starts.map(Belief::splat), ends, stale: true }; plan.groups.len()]
+    }
+}
+
+/// Runs the stale groups, after a run-up in these sweeps if any are given.
+fn run<const N: usize, const P: usize, const K: usize>(
+    plan: &Plan,
+    groups: &mut [Group<N, P, K>],
+    run_up: Option<[&Sweep<N, P>; K]>,
+    job: Job<N, P, K>,
+) -> Result<()> {
+    let stale = groups.iter().filter(|group| group.stale).count();
+    let work = (plan.samples / groups.len().max(1) * stale).saturating_mul(K * N * (1 + P)) / 4;
+    parallel::map(groups.iter_mut().zip(&plan.groups), work, |(group, spans)| {
+        if !std::mem::take(&mut group.stale) {
+            return Ok(());
+        }
+        for (k, (start, carry)) in group.starts.iter_mut().zip(&mut group.ends).enumerate() {
+            if let Some(sweep) = run_up.map(|sweeps| sweeps[k]) {
+                carry.restart(start);
+                sweep.run(&spans.map(|span| sweep.approach(span)), carry, None)?;
+                *start = carry.belief;
+            }
+            carry.restart(start);
+        }
+        job(spans, &mut group.ends)
+    })?;
+    Ok(())
+}
+
+/// Starts each segment where the one before it ended, if they differ. Returns whether any did.
+fn mend<const N: usize, const P: usize, const K: usize>(
+    plan: &Plan,
+    sweeps: [&Sweep<N, P>; K],
+    groups: &mut [Group<N, P, K>],
+) -> bool {
+    for (k, sweep) in sweeps.iter().enumerate() {
+        for [before, after] in plan.seams(sweep.backward) {
+            let end = groups[before.group].ends[k].belief.get(before.lane);
+            let group = &mut groups[after.group];
+            if !agree(&end, &group.starts[k].get(after.lane)) {
+                group.starts[k].set(after.lane, &end);
+                group.stale = true;
+            }
+        }
+    }
+    groups.iter().any(|group| group.stale)
 }
 
 fn agree<const N: usize, const P: usize>(a: &Belief<N, P>, b: &Belief<N, P>) -> bool {
@@ -80,73 +110,52 @@ fn agree<const N: usize, const P: usize>(a: &Belief<N, P>, b: &Belief<N, P>) -> 
     })
 }
 
-/// Each segment's leg, in the order of the data, when `run` is given its group.
-fn each_segment<const N: usize, const P: usize>(
-    plan: &Plan,
-    samples: usize,
-    run: &(dyn Fn(&[usize]) -> Result<Vec<Leg<N, P>>> + Sync),
-) -> Result<Vec<Leg<N, P>>> {
-    let legs = parallel::map(plan.groups(), cost::<N, P>(samples), run)?.concat();
-    let mut ordered = legs.clone();
-    plan.groups().flatten().zip(legs).for_each(|(&index, leg)| ordered[index] = leg);
-    Ok(ordered)
-}
-
-fn run_up<const N: usize, const P: usize>(
+/// Finds the starts of sweep `k` with no guess.
+fn exact<const N: usize, const P: usize, const K: usize>(
     plan: &Plan,
     sweep: &Sweep<N, P>,
-) -> Result<Beliefs<N, P>> {
-    let legs = each_segment(plan, sweep.memory * plan.segments.len(), &|group| {
-        let spans: Vec<_> = group.iter().map(|&i| sweep.approach(plan.segments[i])).collect();
-        sweep.run(&spans, &vec![sweep.entry; group.len()], None)
-    })?;
-    Ok(legs.iter().map(|leg| leg.end).collect())
-}
-
-fn exact<const N: usize, const P: usize>(
-    plan: &Plan,
-    sweep: &Sweep<N, P>,
-) -> Result<Beliefs<N, P>> {
-    let count = plan.segments.len();
-    let mut starts = vec![sweep.entry; count];
-    if (0..count).all(|index| plan.upstream(index, false).is_none()) {
-        return Ok(starts);
+    k: usize,
+    groups: &mut [Group<N, P, K>],
+) -> Result<()> {
+    if plan.seams(sweep.backward).next().is_none() {
+        return Ok(());
     }
     let mut from_state = Vec::with_capacity(N);
     for state in 0..N {
         let mut certain = Belief { weights: [0.0; N], slopes: [[0.0; N]; P] };
         certain.weights[state] = 1.0;
-        from_state.push(each_segment(plan, plan.samples, &|group| {
-            sweep.run(&plan.spans(group), &vec![certain; group.len()], None)
-        })?);
+        from_state.push(Group::all(plan, [&certain]));
+        run(plan, &mut from_state[state], None, &|spans, [carry]| sweep.run(spans, carry, None))?;
     }
-    for step in 0..count {
-        let index = if sweep.backward { count - 1 - step } else { step };
-        if let Some(before) = plan.upstream(index, sweep.backward) {
-            let legs = std::array::from_fn(|state| &from_state[state][before]);
-            starts[index] = chain(&starts[before], legs, sweep.best);
-        }
+    for [before, after] in plan.seams(sweep.backward) {
+        let legs = std::array::from_fn(|state| {
+            let [carry] = &from_state[state][before.group].ends;
+            (carry.totals(before.lane..before.lane + 1), carry.belief.get(before.lane))
+        });
+        let start = chain(&groups[before.group].starts[k].get(before.lane), &legs, sweep.best);
+        groups[after.group].starts[k].set(after.lane, &start);
+        groups[after.group].stale = true;
     }
-    Ok(starts)
+    Ok(())
 }
 
-/// The belief after a segment, from the belief before it and the segment's leg from each state.
+/// The belief after a segment, from the belief before it and what the segment gave from each state.
 fn chain<const N: usize, const P: usize>(
     before: &Belief<N, P>,
-    legs: [&Leg<N, P>; N],
+    legs: &[(Totals<P>, Belief<N, P>); N],
     best: bool,
 ) -> Belief<N, P> {
-    let evidence = |i: usize| legs[i].totals.loglik + before.weights[i].ln();
+    let evidence = |i: usize| legs[i].0.loglik + before.weights[i].ln();
     let highest = (0..N).map(evidence).fold(f64::MIN, f64::max);
     let mut after = Belief { weights: [0.0; N], slopes: [[0.0; N]; P] };
-    for (i, leg) in legs.iter().enumerate().filter(|&(i, _)| before.weights[i] > 0.0) {
+    for (i, (totals, end)) in legs.iter().enumerate().filter(|&(i, _)| before.weights[i] > 0.0) {
         let weight = (evidence(i) - highest).exp();
         for j in 0..N {
-            let (share, so_far) = (weight * leg.end.weights[j], after.weights[j]);
+            let (share, so_far) = (weight * end.weights[j], after.weights[j]);
             after.weights[j] = if best { share.max(so_far) } else { share + so_far };
             for p in 0..P {
-                let score = before.slopes[p][i] / before.weights[i] + leg.totals.score[p];
-                after.slopes[p][j] += share * score + weight * leg.end.slopes[p][j];
+                let score = before.slopes[p][i] / before.weights[i] + totals.score[p];
+                after.slopes[p][j] += share * score + weight * end.slopes[p][j];
             }
         }
     }

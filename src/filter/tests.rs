@@ -52,7 +52,12 @@ impl<const P: usize> Observation<4, P> for Ring<P> {
     }
 
     #[inline(always)]
-    fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 4, P> {
+    fn transfer<S: Simd>(
+        &self,
+        simd: S,
+        window: Window<'_>,
+        before: [V<S>; 4],
+    ) -> Transfer<S, 4, P> {
         let (zero, moving) = (V::splat(simd, 0.0), self.moving());
         let past = window.at(simd, 0, 1);
         let rest = window.at(simd, 0, 0) - past * self.theta[1] - window.at(simd, 1, 0);
@@ -66,7 +71,7 @@ impl<const P: usize> Observation<4, P> for Ring<P> {
                 transfer.matrix[i][j] = entry;
                 for p in 0..P {
                     let scores = [zero + score, rest.is_nan().select(zero, miss * past)];
-                    transfer.slopes[p][i][j] = entry * scores[p];
+                    transfer.slopes[p][j] += before[i] * entry * scores[p];
                 }
             }
         }

@@ -1,19 +1,14 @@
 //! Short stretches of eight segments, turned so that a vector holds one sample of each.
 
-use std::cell::Cell;
-
 use super::plan::Span;
 use crate::Samples;
+use crate::observation::Staged;
 use crate::simd::*;
 
 /// The most steps in a tile: small enough for the fastest cache.
 pub(super) const STEPS: usize = 256;
 
-thread_local! {
-    /// The last tile's buffers. Getting fresh ones would take as long as a pass over a short trace.
-    static SPARE: Cell<(Vec<Lanes>, Vec<f64>)> = Cell::default();
-}
-
+#[derive(Default)]
 pub(super) struct Tile {
     pub steps: usize,
     columns: usize,
@@ -31,7 +26,7 @@ pub(crate) struct Window<'a> {
     stride: usize,
     now: usize,
     /// What the observation staged for this step.
-    pub staged: &'a [Lanes],
+    pub staged: &'a Staged,
 }
 
 impl Window<'_> {
@@ -43,16 +38,16 @@ impl Window<'_> {
 }
 
 impl Tile {
-    pub fn new(columns: usize, lags: usize, longest: usize) -> Self {
+    /// Makes room for spans up to so long.
+    pub fn prepare(&mut self, columns: usize, lags: usize, longest: usize) {
         let stride = (lags + longest.min(STEPS)).next_multiple_of(LANES);
-        let (mut rows, mut scratch) = SPARE.take();
-        rows.resize(rows.len().max(columns * stride), Lanes::default());
-        scratch.resize(scratch.len().max(LANES * stride), 0.0);
-        Self { steps: 0, columns, lags, stride, rows, scratch }
+        self.rows.resize(self.rows.len().max(columns * stride), Lanes::default());
+        self.scratch.resize(self.scratch.len().max(LANES * stride), 0.0);
+        (self.columns, self.lags, self.stride) = (columns, lags, stride);
     }
 
     #[inline(always)]
-    pub fn window<'a>(&'a self, step: usize, staged: &'a [Lanes]) -> Window<'a> {
+    pub fn window<'a>(&'a self, step: usize, staged: &'a Staged) -> Window<'a> {
         Window { rows: &self.rows, stride: self.stride, now: self.lags + step, staged }
     }
 
@@ -63,21 +58,27 @@ impl Tile {
     }
 
     /// Loads `steps` samples from `offset` into each span. Whatever lies outside a trace is NaN.
-    pub fn load(&mut self, traces: &[&dyn Samples], spans: &[Span], offset: usize, steps: usize) {
+    pub fn load(
+        &mut self,
+        traces: &[&dyn Samples],
+        spans: &[Span; LANES],
+        offset: usize,
+        steps: usize,
+    ) {
         self.steps = steps;
         let len = (self.lags + steps).next_multiple_of(LANES);
         for (column, rows) in self.rows.chunks_mut(self.stride).take(self.columns).enumerate() {
             let mut lanes: [&[f64]; LANES] = [&[]; LANES];
             for (lane, scratch) in self.scratch.chunks_mut(self.stride).take(LANES).enumerate() {
                 let scratch = &mut scratch[..len];
-                lanes[lane] = match spans.get(lane).filter(|span| offset < span.len) {
-                    Some(span) => {
+                lanes[lane] = match spans[lane] {
+                    span if offset < span.len => {
                         let trace = traces[span.trace * self.columns + column];
                         trace.padded(span.start + offset, self.lags, scratch)
                     }
                     // An idle lane repeats its neighbour, and nobody reads the result.
-                    None if lane > 0 => lanes[lane - 1],
-                    None => {
+                    _ if lane > 0 => lanes[lane - 1],
+                    _ => {
                         scratch.fill(f64::NAN);
                         scratch
                     }
@@ -85,12 +86,6 @@ impl Tile {
             }
             dispatch!(simd => gather(simd, &lanes, &mut rows[..len]));
         }
-    }
-}
-
-impl Drop for Tile {
-    fn drop(&mut self) {
-        SPARE.set((std::mem::take(&mut self.rows), std::mem::take(&mut self.scratch)));
     }
 }
 

@@ -45,14 +45,14 @@ impl<'a> Data<'a> {
 
 /// Evaluates `$pass` with `$seen` bound to the model's observation with `$p` derivatives.
 macro_rules! observe {
-    ($model:expr, $timed:expr, $p:tt, $seen:ident => $pass:expr) => {{
+    ($model:expr, $data:expr, $p:tt, $seen:ident => $pass:expr) => {{
         let model: &Model = $model;
         model.check_likelihood()?;
         match (model.sampling, &model.noise) {
             (_, Noise::Correlated(_)) => {
                 Err(crate::Error::Parameter("this needs a model with independent noise".into()))
             }
-            _ if $timed => {
+            _ if $data.timed => {
                 let $seen = &Point::<$p, true>::new(model.chain(), model.emissions());
                 $pass
             }
@@ -62,8 +62,15 @@ macro_rules! observe {
             }
             (Sampling::Integrated, noise) => {
                 let $seen = &match noise {
-                    Noise::Counts => Integrated::<$p>::poisson(model.chain(), model.levels),
-                    _ => Integrated::gaussian(model.chain(), model.levels, model.noise_sd()),
+                    Noise::Counts => {
+                        Integrated::<$p>::poisson(model.chain(), model.levels, $data.len())
+                    }
+                    _ => Integrated::gaussian(
+                        model.chain(),
+                        model.levels,
+                        model.noise_sd(),
+                        $data.len(),
+                    ),
                 };
                 $pass
             }
@@ -125,7 +132,7 @@ impl Model {
             return instrument.filter(signal, data.evenly()?, cells);
         }
         let sheet = Sheet { cells, width: 2, write: &copy };
-        observe!(self, data.timed, 0, seen => filter::filter(seen, data.columns, sheet))
+        observe!(self, data, 0, seen => filter::filter(seen, data.columns, sheet))
     }
 
     pub(crate) fn sensitivity_into(&self, data: Data<'_>, cells: &mut [f64]) -> Result<()> {
@@ -142,7 +149,8 @@ impl Model {
                 cell[1] = sign * row[4 + state] * per_rate[1];
             }
         };
-        self.rows::<2>(data, Sheet { cells, width: 2, write })
+        let sheet = Sheet { cells, width: 2, write };
+        observe!(self, data, 2, seen => filter::filter(seen, data.columns, sheet))
     }
 
     pub(crate) fn smooth_into(&self, data: Data<'_>, cells: &mut [f64]) -> Result<()> {
@@ -150,7 +158,7 @@ impl Model {
             return instrument.smooth(signal, data.evenly()?, cells);
         }
         let sheet = Sheet { cells, width: 2, write: &copy };
-        observe!(self, data.timed, 0, seen => filter::smooth(seen, data.columns, sheet))
+        observe!(self, data, 0, seen => filter::smooth(seen, data.columns, sheet))
     }
 
     pub(crate) fn decode_into(&self, data: Data<'_>, cells: &mut [u8]) -> Result<()> {
@@ -161,12 +169,18 @@ impl Model {
             cells.iter_mut().zip(states).for_each(|(cell, &state)| *cell = u8::from(state > 0.5));
         };
         let sheet = Sheet { cells, width: 1, write };
-        observe!(self, data.timed, 0, seen => filter::decode(seen, data.columns, sheet))
+        observe!(self, data, 0, seen => filter::decode(seen, data.columns, sheet))
     }
 
-    /// The rows of [`filter::filter`], differentiated by the first `P` parameters.
-    pub(crate) fn rows<const P: usize>(&self, data: Data<'_>, sheet: Sheet<'_, f64>) -> Result<()> {
-        observe!(self, data.timed, P, seen => filter::filter(seen, data.columns, sheet))
+    /// Each sample's scores of the first `P` parameters, added with these `weights`.
+    pub(crate) fn scores_into<const P: usize>(
+        &self,
+        data: Data<'_>,
+        weights: [f64; P],
+        cells: &mut [f64],
+    ) -> Result<()> {
+        let sheet = Sheet { cells, width: 1, write: &copy };
+        observe!(self, data, P, seen => filter::scores(seen, data.columns, weights, sheet))
     }
 
     /// Likelihood, score and information in the first `P` parameters of the observation.
@@ -183,7 +197,7 @@ impl Model {
         data: Data<'_>,
         from: Belief<2, P>,
     ) -> Result<(Totals<P>, Belief<2, P>)> {
-        observe!(self, data.timed, P, seen => filter::advance(seen, data.columns, from))
+        observe!(self, data, P, seen => filter::advance(seen, data.columns, from))
     }
 
     /// The totals of consecutive batches of at most `longest` samples.
@@ -195,7 +209,7 @@ impl Model {
         if let Some((instrument, signal)) = self.instrument() {
             return instrument.batches(signal, data.evenly()?, longest);
         }
-        observe!(self, data.timed, P, seen => filter::batches(seen, data.columns, longest))
+        observe!(self, data, P, seen => filter::batches(seen, data.columns, longest))
     }
 
     /// Refuses samples that this noise cannot give. Returns the part of the log-likelihood that no

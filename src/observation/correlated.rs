@@ -62,11 +62,6 @@ impl Regression {
     }
 }
 
-#[inline(always)]
-const fn window_of(from: usize, to: usize) -> usize {
-    from << 1 | to & 1
-}
-
 /// How much of a term of [`Regression::log_sds`] a window takes. The time of a jump within its step
 /// is unknown, and that widens the error.
 #[inline(always)]
@@ -127,18 +122,12 @@ impl<const P: usize> Observation<4, P> for Correlated<P> {
     }
 
     #[inline(always)]
-    fn moves(parameter: usize, from: usize, to: usize) -> bool {
-        let window = window_of(from, to);
-        Self::links(from, to)
-            && match parameter {
-                WEIGHTS..LOG_SDS => window >> (parameter - WEIGHTS) & 1 == 1,
-                LOG_SDS..FEEDBACK => loading(parameter - LOG_SDS, window) != 0.0,
-                _ => true,
-            }
-    }
-
-    #[inline(always)]
-    fn transfer<S: Simd>(&self, simd: S, samples: Window<'_>) -> Transfer<S, 4, P> {
+    fn transfer<S: Simd>(
+        &self,
+        simd: S,
+        samples: Window<'_>,
+        before: [V<S>; 4],
+    ) -> Transfer<S, 4, P> {
         let zero = V::splat(simd, 0.0);
         let Regression { origin, unit, feedback, .. } = self.regression;
         let mut surprise = (samples.at(simd, 0, 0) - origin) * unit.recip();
@@ -168,18 +157,27 @@ impl<const P: usize> Observation<4, P> for Correlated<P> {
             let (from, to, error) = (window >> 1, window & 3, errors[window]);
             let density = exp((logs[window] - transfer.log_scale).max(-STRONGEST_EVIDENCE));
             let entry = density * self.step.matrix[from & 1][to & 1];
-            let by_mean = entry * error * self.laws[window][1];
-            let by_sd = seen.select(entry * error.mul_add(error, -1.0), zero);
             transfer.matrix[from][to] = entry;
-            for p in 0..P {
-                transfer.slopes[p][from][to] = match p {
-                    ..INTERCEPT => density * self.step.slopes[p][from & 1][to & 1],
-                    INTERCEPT..LOG_SDS => by_mean,
-                    LOG_SDS..FEEDBACK => by_sd * loading(p - LOG_SDS, window),
-                    FEEDBACK.. => by_mean * past[p - FEEDBACK],
+            let flow = before[from] * entry;
+            let by_mean = flow * error * self.laws[window][1];
+            let by_sd = seen.select(flow * error.mul_add(error, -1.0), zero);
+            unrolled!(p < if P < FEEDBACK { P } else { FEEDBACK }, {
+                transfer.slopes[p][to] += match p {
+                    ..INTERCEPT => before[from] * density * self.step.slopes[p][from & 1][to & 1],
+                    INTERCEPT => by_mean,
+                    WEIGHTS..LOG_SDS if window >> (p - WEIGHTS) & 1 == 1 => by_mean,
+                    LOG_SDS.. if loading(p - LOG_SDS, window) != 0.0 => {
+                        by_sd * loading(p - LOG_SDS, window)
+                    }
+                    _ => nothing(simd),
                 };
-            }
+            });
         });
+        for p in FEEDBACK..P {
+            for to in 0..4 {
+                transfer.slopes[p][to] = transfer.slopes[INTERCEPT][to] * past[p - FEEDBACK];
+            }
+        }
         transfer
     }
 }

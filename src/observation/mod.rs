@@ -11,43 +11,43 @@ pub(crate) mod integrated;
 pub(crate) mod point;
 
 use crate::filter::{Belief, Window};
-use crate::simd::{Lanes, Simd, V};
+use crate::simd::{Lanes, Simd, V, nothing};
 
-/// The steps that are staged at a time, and the most vectors for each.
+/// The steps that are staged at a time.
 pub(crate) const STAGE: usize = 8;
-pub(crate) const MOST_STAGED: usize = 24;
+
+/// What an observation prepares for one step.
+pub(crate) type Staged = [Lanes; 16];
 
 /// `M[i][j] = p(sample, end state j | start state i)` for eight samples at once, as
 /// `exp(log_scale) · matrix`.
 #[derive(Clone, Copy)]
 pub(crate) struct Transfer<S: Simd, const N: usize, const P: usize> {
-    /// Chosen so that the largest entry is near one. Not finite for an infinite sample.
+    /// Takes the size out of the matrix. Not finite for an infinite sample.
     pub log_scale: V<S>,
     pub matrix: [[V<S>; N]; N],
-    /// The derivative of `M` by each parameter, divided by the same scale.
-    pub slopes: [[[V<S>; N]; N]; P],
+    /// The belief before the sample times the derivative of `M` by each parameter, on the same
+    /// scale. The product is far cheaper than the derivative itself.
+    pub slopes: [[V<S>; N]; P],
 }
 
 impl<S: Simd, const N: usize, const P: usize> Transfer<S, N, P> {
     #[inline(always)]
     pub fn zero(simd: S) -> Self {
-        let zero = <V<S> as fearless_simd::SimdBase<S>>::splat(simd, 0.0);
-        Self { log_scale: zero, matrix: [[zero; N]; N], slopes: [[[zero; N]; N]; P] }
+        let zero = nothing(simd);
+        Self { log_scale: zero, matrix: [[zero; N]; N], slopes: [[zero; N]; P] }
     }
 }
 
 /// A model with `N` hidden states, differentiated by `P` parameters of order one.
 ///
-/// A NaN sample is a gap, and must give the plain transition matrix. One step must not shrink a
-/// belief by more than 1e-50 with two states, or 1e-200 with more.
+/// A NaN sample is a gap, and must give the plain transition matrix. One step must not scale a
+/// belief by more than 1e50 with two states, or 1e200 with more, either way.
 pub(crate) trait Observation<const N: usize, const P: usize>: Sync {
-    /// How many vectors [`stage`](Self::stage) leaves for each step: at most [`MOST_STAGED`].
-    const STAGED: usize = 0;
-
     /// Prepares up to [`STAGE`] steps of the first column for [`transfer`](Self::transfer), which
     /// finds the result in its window. Slow work is quicker here, in a loop of its own.
     #[inline(always)]
-    fn stage<S: Simd>(&self, _simd: S, _samples: &[Lanes], _staged: &mut [Lanes]) {}
+    fn stage<S: Simd>(&self, _simd: S, _samples: &[Lanes], _staged: &mut [Staged; STAGE]) {}
 
     /// How many consecutive [`Samples`](crate::Samples) make one trace: channels, or intervals.
     fn columns(&self) -> usize {
@@ -76,12 +76,11 @@ pub(crate) trait Observation<const N: usize, const P: usize>: Sync {
         true
     }
 
-    /// False where a parameter's slope is always zero.
-    #[inline(always)]
-    fn moves(_parameter: usize, from: usize, to: usize) -> bool {
-        Self::links(from, to)
-    }
-
-    /// Must be `#[inline(always)]`.
-    fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, N, P>;
+    /// `before` holds the weights of the states, in any scale. Must be `#[inline(always)]`.
+    fn transfer<S: Simd>(
+        &self,
+        simd: S,
+        window: Window<'_>,
+        before: [V<S>; N],
+    ) -> Transfer<S, N, P>;
 }

@@ -2,7 +2,7 @@
 
 use super::chain::{Chain, Transition};
 use super::emission::Emission;
-use super::{Observation, Transfer};
+use super::{Observation, STAGE, Staged, Transfer};
 use crate::filter::{Belief, Window};
 use crate::simd::*;
 
@@ -44,8 +44,6 @@ impl<const P: usize, const UNEVEN: bool> Point<P, UNEVEN> {
 }
 
 impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> {
-    const STAGED: usize = if P > 2 { 7 } else { 3 };
-
     fn columns(&self) -> usize {
         1 + usize::from(UNEVEN)
     }
@@ -65,17 +63,12 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
         self.chain.memory(Emission::divergence(&self.emissions))
     }
 
-    #[inline(always)]
-    fn moves(parameter: usize, _from: usize, to: usize) -> bool {
-        parameter < 2 || parameter % 2 == to
-    }
-
     /// Leaves the log-scale, each state's weight, and the scores of the parameters after the rates.
     /// Two short loops overlap better than one long one.
     #[inline(always)]
-    fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
+    fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Staged; STAGE]) {
         let (zero, one) = (V::splat(simd, 0.0), V::splat(simd, 1.0));
-        for (z, staged) in samples.iter().zip(staged.chunks_exact_mut(Self::STAGED)) {
+        for (z, staged) in samples.iter().zip(&mut *staged) {
             let z = z.load(simd);
             let (seen, mut log) = (z.simd_eq(z), [zero; 2]);
             for (j, law) in self.emissions.iter().enumerate() {
@@ -90,7 +83,7 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
             staged[0] = log[0].max(log[1]).into();
             staged[1] = (log[0] - log[1]).into();
         }
-        for staged in staged.chunks_exact_mut(Self::STAGED) {
+        for staged in staged.iter_mut().take(samples.len()) {
             let lead = staged[1].load(simd);
             let (first_leads, ratio) =
                 (lead.simd_ge(0.0), exp(-lead.abs().min(STRONGEST_EVIDENCE)));
@@ -100,21 +93,28 @@ impl<const P: usize, const UNEVEN: bool> Observation<2, P> for Point<P, UNEVEN> 
     }
 
     #[inline(always)]
-    fn transfer<S: Simd>(&self, simd: S, window: Window<'_>) -> Transfer<S, 2, P> {
+    fn transfer<S: Simd>(
+        &self,
+        simd: S,
+        window: Window<'_>,
+        before: [V<S>; 2],
+    ) -> Transfer<S, 2, P> {
         let (step, staged) = (self.transition(simd, window), window.staged);
         let mut transfer = Transfer::zero(simd);
         transfer.log_scale = staged[0].load(simd);
+        let weights = [staged[1].load(simd), staged[2].load(simd)];
         for j in 0..2 {
-            let weight = staged[1 + j].load(simd);
-            for i in 0..2 {
-                transfer.matrix[i][j] = step.matrix[i][j] * weight;
-                for p in 0..P {
-                    transfer.slopes[p][i][j] = match p {
-                        0 | 1 => step.slopes[p][i][j] * weight,
-                        _ => transfer.matrix[i][j] * staged[1 + p].load(simd),
-                    };
-                }
+            let column = [step.matrix[0][j] * weights[j], step.matrix[1][j] * weights[j]];
+            (transfer.matrix[0][j], transfer.matrix[1][j]) = column.into();
+            let after = before[1].mul_add(column[1], before[0] * column[0]);
+            for p in (2 + j..P).step_by(2) {
+                transfer.slopes[p][j] = after * staged[1 + p].load(simd);
             }
+        }
+        for p in 0..P.min(2) {
+            // What one state gains by a rate, the other loses.
+            let gain = before[1].mul_add(step.slopes[p][1][0], before[0] * step.slopes[p][0][0]);
+            transfer.slopes[p] = [gain * weights[0], -gain * weights[1]];
         }
         transfer
     }

@@ -188,12 +188,12 @@ fn observe(model: &Model, shares: &mut [f64], mut noise: Stream) {
     let levels = model.levels;
     match model.noise {
         Noise::Gaussian([sd, other]) if sd == other => {
-            normal::apply(shares, &mut noise, |share, noise| mix(levels, share) + sd * noise);
+            normal::apply(shares, &mut noise, move |share, noise| mix(levels, share) + sd * noise);
         }
         Noise::Gaussian(sds) => {
             let unit = sds[0].max(sds[1]);
             let variances = sds.map(|sd| (sd / unit).powi(2));
-            normal::apply(shares, &mut noise, |share, noise| {
+            normal::apply(shares, &mut noise, move |share, noise| {
                 mix(levels, share) + unit * mix(variances, share).sqrt() * noise
             });
         }

@@ -67,8 +67,14 @@ impl Instrument {
         let means = blocks::lazy(traces, self.coarse.size);
         let (means, longest) = (&borrowed(&means), longest / self.coarse.size);
         Ok(match P {
-            0 => padded(&filter::batches(&self.coarse.observation::<0>(signal), means, longest)?),
-            _ => padded(&filter::batches(&self.coarse.observation::<2>(signal), means, longest)?),
+            0 => filter::batches(&self.coarse.observation::<0>(signal), means, longest)?
+                .iter()
+                .map(Totals::widened)
+                .collect(),
+            _ => filter::batches(&self.coarse.observation::<2>(signal), means, longest)?
+                .iter()
+                .map(Totals::widened)
+                .collect(),
         })
     }
 
@@ -237,17 +243,4 @@ fn shift_rows<T: Copy>(rows: &mut [T], width: usize, by: isize) {
     if by < 0 {
         rows.reverse();
     }
-}
-
-/// The same totals with `P` parameters, of which any further ones move nothing.
-fn padded<const Q: usize, const P: usize>(batches: &[Totals<Q>]) -> Vec<Totals<P>> {
-    let pad = |row: &[f64]| std::array::from_fn(|p| row.get(p).copied().unwrap_or(0.0));
-    let one = |totals: &Totals<Q>| Totals {
-        loglik: totals.loglik,
-        score: pad(&totals.score),
-        information: std::array::from_fn(|p| {
-            totals.information.get(p).map_or([0.0; P], |row| pad(row))
-        }),
-    };
-    batches.iter().map(one).collect()
 }

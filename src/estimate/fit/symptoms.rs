@@ -6,7 +6,6 @@ use crate::estimate::likelihood::PARAMETERS;
 use crate::estimate::plain::Sketch;
 use crate::estimate::scales::{Scale, scales};
 use crate::estimate::survey::Survey;
-use crate::filter::{Belief, Sheet};
 use crate::model::Data;
 use crate::samples::borrowed;
 use crate::{Model, Noise, Result, Sampling};
@@ -43,7 +42,7 @@ pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
     let size = sketch.size.clamp(EXAMINED.0, EXAMINED.1);
     let units = if model.noise == Noise::Counts { [1.0; 2] } else { model.noise_sd() };
     let [low, high] = units.map(|unit| unit / model.step().abs());
-    let shifts = score_scales(model, data, size, [0.0, 0.0, low, high])?;
+    let shifts = score_scales(model, data, size, [0.0, 0.0, low, high, 0.0, 0.0])?;
     let matters = |(level, scale): (usize, &Scale)| {
         let harmless = HARMLESS[usize::from(level > 3)];
         scale.significance().abs() > SIGNIFICANT && scale.covariance().abs() > harmless * harmless
@@ -56,32 +55,22 @@ pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
     if model.sampling == Sampling::Point || low.min(high) > QUIET {
         return Ok(false);
     }
-    let jumps = score_scales(model, data, size, [1.0, 1.0, 0.0, 0.0])?;
+    let jumps = score_scales(model, data, size, [1.0, 1.0, 0.0, 0.0, 0.0, 0.0])?;
     Ok(jumps
         .first()
         .is_some_and(|scale| scale.significance() > SIGNIFICANT && scale.correlation() > RUNS))
 }
 
-/// The scales, on an excerpt, of this weighted sum of the scores of the rates and the levels.
+/// The scales, on an excerpt, of this weighted sum of the scores of the parameters.
 fn score_scales(
     model: &Model,
     data: Data<'_>,
     size: usize,
-    weights: [f64; 4],
+    weights: [f64; PARAMETERS],
 ) -> Result<Vec<Scale>> {
-    let write = &|rows: &[f64], cells: &mut [f64]| {
-        const ROW: usize = Belief::<2, PARAMETERS>::ROW;
-        for (row, cell) in rows.chunks_exact(ROW).zip(cells) {
-            *cell = row[ROW - PARAMETERS..]
-                .iter()
-                .zip(weights)
-                .map(|(score, weight)| score * weight)
-                .sum();
-        }
-    };
     on_excerpt(data, size, |excerpt| {
         let mut scores = filled(0.0, excerpt.len())?;
-        model.rows::<PARAMETERS>(excerpt, Sheet { cells: &mut scores, width: 1, write })?;
+        model.scores_into(excerpt, weights, &mut scores)?;
         let mut rest = &scores[..];
         let pieces: Vec<&[f64]> =
             excerpt.traces().filter_map(|trace| rest.split_off(..trace.len())).collect();

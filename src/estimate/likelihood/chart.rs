@@ -1,5 +1,7 @@
 //! The coordinates in which the likelihood is climbed.
 
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::{Freedom, PARAMETERS, RAREST, Tie};
@@ -22,7 +24,7 @@ const QUIETEST_OF_PAIR: f64 = 0.02;
 pub(super) struct Chart {
     origin: Model,
     pub freedom: Freedom,
-    pub coordinates: Vec<std::ops::Range<usize>>,
+    pub coordinates: Vec<Range<usize>>,
     /// The unit of a Gaussian level.
     pub unit: f64,
 }
@@ -90,33 +92,41 @@ impl Chart {
         }
     }
 
+    /// How far each of the observation's parameters moves with its coordinate.
+    fn gains(&self, model: &Model) -> [f64; PARAMETERS] {
+        let Noise::Gaussian(sds) = model.noise else { return [1.0; PARAMETERS] };
+        [1.0, 1.0, self.unit / sds[0], self.unit / sds[1], 1.0, 1.0]
+    }
+
+    /// The score in this chart's coordinates.
+    pub fn gradient(&self, model: &Model, totals: &Totals<PARAMETERS>) -> DVector<f64> {
+        let gain = self.gains(model);
+        let slope = |moved: &Range<usize>| moved.clone().map(|p| gain[p] * totals.score[p]).sum();
+        DVector::from_vec(self.coordinates.iter().map(slope).collect())
+    }
+
     /// The totals in this chart's coordinates.
     pub fn project(&self, model: &Model, totals: &Totals<PARAMETERS>) -> Quadratic {
-        let mut gain = [1.0; PARAMETERS];
-        let mut information = totals.information;
+        let (gain, mut information) = (self.gains(model), totals.information);
         for j in 0..2 {
             // Outer products vanish where samples sit exactly on a level, but curvature does not.
-            let missing = match model.noise {
-                Noise::Gaussian(sds) => {
-                    gain[2 + j] = self.unit / sds[j];
-                    -totals.score[4 + j]
-                }
-                _ => -totals.score[2 + j],
-            };
-            information[2 + j][2 + j] += missing.max(0.0);
+            let telling = if matches!(model.noise, Noise::Gaussian(_)) { 4 + j } else { 2 + j };
+            information[2 + j][2 + j] += (-totals.score[telling]).max(0.0);
         }
-        let (moved, size) = (&self.coordinates, self.coordinates.len());
-        let slope = |i: usize, _| moved[i].clone().map(|p| gain[p] * totals.score[p]).sum();
-        let curvature = |i: usize, k: usize| {
-            let row = |p: usize| {
-                moved[k].clone().map(|q| gain[p] * gain[q] * information[p][q]).sum::<f64>()
-            };
-            moved[i].clone().map(row).sum()
-        };
+        let size = self.coordinates.len();
+        let mut curvature = DMatrix::zeros(size, size);
+        for (i, rows) in self.coordinates.iter().enumerate() {
+            for (k, columns) in self.coordinates.iter().enumerate() {
+                let row = |p: usize| {
+                    columns.clone().map(|q| gain[p] * gain[q] * information[p][q]).sum::<f64>()
+                };
+                curvature[(i, k)] = rows.clone().map(row).sum();
+            }
+        }
         Quadratic {
             value: totals.loglik,
-            gradient: DVector::from_fn(size, slope),
-            information: DMatrix::from_fn(size, size, curvature),
+            gradient: self.gradient(model, totals),
+            information: curvature,
         }
     }
 }

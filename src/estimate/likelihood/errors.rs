@@ -66,10 +66,16 @@ impl Maximum {
             }
             nearby[i] += step;
             let model = self.chart.model(&nearby);
-            let there = self.chart.project(&model, &self.chart.totals(&model, data)?);
-            information.set_column(i, &((&here.gradient - there.gradient) / step));
+            // By symmetry, the cheap pass is enough for a rate: later columns give the rest of its.
+            let totals = match moved.start {
+                0 | 1 => model.totals::<2>(data)?.widened(),
+                _ => model.totals(data)?,
+            };
+            information
+                .set_column(i, &((&here.gradient - self.chart.gradient(&model, &totals)) / step));
         }
-        Ok((&information + information.transpose()) / 2.0)
+        information.fill_lower_triangle_with_upper_triangle();
+        Ok(information)
     }
 
     /// The variance of the score, from the scatter among batches.
@@ -79,7 +85,7 @@ impl Maximum {
         let batches = self.model.batches(data, batch)?;
         let degrees = batches.len() as f64 / (batches.len() as f64 - 1.0).max(1.0);
         for totals in &batches {
-            let score = self.chart.project(&self.model, totals).gradient;
+            let score = self.chart.gradient(&self.model, totals);
             meat.ger(degrees, &score, &score, 1.0);
         }
         Ok(meat)

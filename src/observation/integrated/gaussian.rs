@@ -14,9 +14,10 @@ use crate::simd::*;
 const WINDOW: f64 = 38.0;
 
 pub(super) struct Gaussian {
+    pub levels: [f64; 2],
     /// The larger standard deviation: the unit of `step` and `sds`.
     pub unit: f64,
-    pub step: f64,
+    step: f64,
     pub sds: [f64; 2],
     log_density: f64,
     /// Extra nodes for unequal noise, which crowds the integrand towards the quiet level.
@@ -27,6 +28,7 @@ impl Gaussian {
     pub fn new(levels: [f64; 2], sds: [f64; 2]) -> Self {
         let unit = sds[0].max(sds[1]);
         Self {
+            levels,
             unit,
             step: (levels[1] - levels[0]) / unit,
             sds: sds.map(|sd| sd / unit),
@@ -47,35 +49,41 @@ impl Gaussian {
         let [s0, s1] = self.sds;
         let ends = [residual * (1.0 / s0), (residual - self.step) * (1.0 / s1)];
         let (least, window) = self.window(shares, residual);
-        let mut sums = [zero; 3 * LANES];
+        let mut sums = [zero; _];
         sums[0] = least.mul_add(-0.5, self.log_density);
 
         let mut variation = zero;
         for state in 0..2 {
             let (x, excess) = (ends[state], ends[state] * ends[state] - least);
             variation += excess.max(0.0).min(WINDOW);
-            let scale = x.mul_add(x, -1.0);
             let (weight, log) = (one / self.sds[state], (excess * -0.5).min(0.0));
-            let evidence = Evidence { weight, log, scores: [x, x, scale, scale] };
+            let evidence = Evidence { weight, log, scores: scores(x, weight * s0) };
             shares.add_atom::<S, P>(&mut sums, state, evidence);
         }
 
         let curvature = variation.reduce_max() / 2.0 + 2.0 * shares.chain.total();
         let (mean, width) = (1.0 / (s0 + s1), window[1] - window[0]);
-        for &(node, weight) in legendre::rule(4.0 + 3.0 * curvature.sqrt() + self.crowding) {
-            let along = width.mul_add(node, window[0]);
-            let sd = along.mul_add(s1 - s0, s0);
-            let (u, w) = ((one - along) * (sd + s1) * mean, along * (sd + s0) * mean);
-            let inverse = sd.recip();
-            let x = (residual - w * self.step) * inverse;
-            let (location, scale) = (x * inverse, x.mul_add(x, -1.0) * inverse * inverse);
-            let (low, high) = (u * s0, w * s1);
-            let evidence = Evidence {
-                weight: width * (2.0 * mean * weight),
-                log: ((least - x * x) * 0.5).min(0.0),
-                scores: [location * low, location * high, scale * low * s0, scale * high * s1],
-            };
-            shares.add_node::<S, P>(&mut sums, [u, w], evidence);
+        // Short loops over a few nodes overlap better than one long one.
+        let mut nodes = [([zero; 2], Evidence::blank(simd)); 8];
+        for rule in legendre::rule(4.0 + 3.0 * curvature.sqrt() + self.crowding).chunks(nodes.len())
+        {
+            for (&(place, weight), node) in rule.iter().zip(&mut nodes) {
+                let along = width.mul_add(place, window[0]);
+                let (u, w, inverse) = if s0 == s1 {
+                    (one - along, along, one)
+                } else {
+                    let sd = along.mul_add(s1 - s0, s0);
+                    ((one - along) * (sd + s1) * mean, along * (sd + s0) * mean, sd.recip())
+                };
+                let x = w.mul_add(-self.step, residual) * inverse;
+                let evidence = Evidence {
+                    weight: width * (2.0 * mean * weight),
+                    log: (x.mul_add(-x, least) * 0.5).min(0.0),
+                    scores: scores(x, inverse * s0),
+                };
+                *node = ([u, w], evidence);
+            }
+            shares.add_nodes::<S, P>(&mut sums, &mut nodes[..rule.len()]);
         }
         shares.normalize::<S, P>(&mut sums);
         sums
@@ -110,4 +118,10 @@ impl Gaussian {
         }
         (least, window)
     }
+}
+
+/// Of a standardised residual `x`, where state 0's standard deviation is `ratio` times its own.
+#[inline(always)]
+fn scores<S: Simd>(x: V<S>, ratio: V<S>) -> [V<S>; 2] {
+    [x * ratio, x.mul_add(x, -1.0) * (ratio * ratio)]
 }

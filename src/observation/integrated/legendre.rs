@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::OnceLock;
 
-const SIZES: [usize; 12] = [4, 6, 8, 10, 12, 16, 20, 24, 32, 48, 80, 160];
+const SIZES: [usize; 15] = [4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 32, 48, 80, 160];
 
 /// Nodes and weights of the smallest rule on hand with at least `wanted` nodes, or the largest.
 pub(super) fn rule(wanted: f64) -> &'static [(f64, f64)] {

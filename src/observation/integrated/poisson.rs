@@ -18,38 +18,31 @@ impl Poisson {
         z: V<S>,
     ) -> Entries<S> {
         let (zero, [m0, m1]) = (V::splat(simd, 0.0), self.means);
-        let mut sums = [zero; 3 * LANES];
+        let mut sums = [zero; _];
         let likeliest = z.max(m0.min(m1)).min(m0.max(m1));
         sums[0] = z * ln(likeliest) - likeliest;
         for (state, mean) in self.means.into_iter().enumerate() {
-            let evidence = self.evidence(z, sums[0], [1.0 - state as f64, state as f64], mean, 1.0);
+            let evidence = self.evidence(z, sums[0], mean, 1.0);
             shares.add_atom::<S, P>(&mut sums, state, evidence);
         }
         // A count's standard deviation is about a half on the scale of square roots.
         let distance = 2.0 * (m1.sqrt() - m0.sqrt()).abs();
         let nodes = 12.0 + 2.0 * distance + 4.0 * shares.chain.total().sqrt();
         for &(w, weight) in legendre::rule(nodes) {
-            let evidence = self.evidence(z, sums[0], [1.0 - w, w], m0 + w * (m1 - m0), weight);
-            shares.add_node::<S, P>(&mut sums, [zero + (1.0 - w), zero + w], evidence);
+            let evidence = self.evidence(z, sums[0], m0 + w * (m1 - m0), weight);
+            shares.add_nodes::<S, P>(&mut sums, &mut [([zero + (1.0 - w), zero + w], evidence)]);
         }
         shares.normalize::<S, P>(&mut sums);
         sums
     }
 
     #[inline(always)]
-    fn evidence<S: Simd>(
-        &self,
-        z: V<S>,
-        log_scale: V<S>,
-        [u, w]: [f64; 2],
-        mean: f64,
-        weight: f64,
-    ) -> Evidence<S> {
+    fn evidence<S: Simd>(&self, z: V<S>, log_scale: V<S>, mean: f64, weight: f64) -> Evidence<S> {
         let (zero, surplus) = (V::splat(z.simd, 0.0), z.mul_add(1.0 / mean, -1.0));
         Evidence {
             weight: zero + weight,
             log: (z.mul_add(mean.ln(), -mean) - log_scale).min(1.0),
-            scores: [surplus * (u * self.means[0]), surplus * (w * self.means[1]), zero, zero],
+            scores: [surplus * self.means[0], zero],
         }
     }
 }

@@ -4,8 +4,13 @@
 //! `exp(−a u − b w)` times `a b u F₁(q)` to stay in state 0, `a b w F₁(q)` to stay in state 1 and
 //! `a F₀(q)` to go up, where `F_k(q) = Σ qʲ / (j! (j + k)!)` is a rescaled Bessel function. An
 //! interval with no jump adds an atom at each end.
+//!
+//! Every parameter acts through one state's share, so five integrals give the matrix and all its
+//! derivatives: staying in 0 weighted by `u`; the same weighted by `w`, which equals staying in 1
+//! weighted by `u`; staying in 1 weighted by `w`; and going up, over `a`, weighted by `u` and by `w`.
+//! Going down is `b / a` times going up. The last two add up to the scale of all the others.
 
-use super::{Entries, place};
+use super::{Entries, legendre, place};
 use crate::observation::chain::Chain;
 use crate::simd::*;
 
@@ -16,12 +21,22 @@ pub(super) struct Shares {
 }
 
 /// What a sample says about one pair of shares.
+#[derive(Clone, Copy)]
 pub(super) struct Evidence<S: Simd> {
     /// The density of the sample, times the quadrature weight, is `weight · exp(log)`.
     pub weight: V<S>,
     pub log: V<S>,
-    /// The score of each parameter after the rates.
-    pub scores: [V<S>; 4],
+    /// The scores of state 0's location and scale, for each unit of its share.
+    pub scores: [V<S>; 2],
+}
+
+impl<S: Simd> Evidence<S> {
+    /// What a gap says.
+    #[inline(always)]
+    pub fn blank(simd: S) -> Self {
+        let zero = V::splat(simd, 0.0);
+        Self { weight: zero + 1.0, log: zero, scores: [zero; 2] }
+    }
 }
 
 impl Shares {
@@ -38,32 +53,27 @@ impl Shares {
         Self { chain, ratios }
     }
 
-    /// Adds one quadrature node to `sums`.
+    /// Adds quadrature nodes, each with its shares `[u, w]`, to `sums`.
     #[inline(always)]
-    pub fn add_node<S: Simd, const P: usize>(
+    pub fn add_nodes<S: Simd, const P: usize>(
         &self,
         sums: &mut Entries<S>,
-        [u, w]: [V<S>; 2],
-        evidence: Evidence<S>,
+        nodes: &mut [([V<S>; 2], Evidence<S>)],
     ) {
         let [a, b] = self.chain.rates;
-        let leaving = [u * a, w * b];
-        let q = leaving[0] * leaving[1];
-        let (mut f0, mut f1) = (V::splat(u.simd, 1.0), V::splat(u.simd, 1.0));
-        for ratio in &self.ratios {
-            (f0, f1) = (f0.mul_add(q * ratio[0], 1.0), f1.mul_add(q * ratio[1], 1.0));
+        for ([u, w], evidence) in &mut *nodes {
+            evidence.weight *= exp(u.mul_add(-a, w.mul_add(-b, evidence.log)).max(-600.0));
         }
-        let weight = evidence.weight * exp((evidence.log - leaving[0] - leaving[1]).max(-600.0));
-        let stay = [weight * u * (a * b), weight * w * (a * b)];
-        let terms = [stay[0] * f1, stay[1] * f1, weight * f0];
-        for k in 0..3 {
-            sums[place(0) + k] += terms[k];
-            for p in 0..P {
-                sums[place(p + 1) + k] += match (p, k) {
-                    (0 | 1, 2) => weight * (q * f1 - leaving[p] * f0),
-                    (0 | 1, _) => stay[k] * (f0 - leaving[p] * f1),
-                    _ => terms[k] * evidence.scores[p - 2],
-                };
+        for &([u, w], ref evidence) in &*nodes {
+            let (q, one) = (u * w * (a * b), V::splat(u.simd, 1.0));
+            let (mut f0, mut f1) = (one, one);
+            for ratio in &self.ratios {
+                (f0, f1) = (f0.mul_add(q * ratio[0], 1.0), f1.mul_add(q * ratio[1], 1.0));
+            }
+            let (stay, cross) = (evidence.weight * f1 * (a * b), evidence.weight * f0);
+            let terms = [stay * (u * u), stay * (u * w), stay * (w * w), cross * u, cross * w];
+            for k in 0..5 {
+                add::<S, P>(sums, k, terms[k], evidence);
             }
         }
     }
@@ -76,41 +86,55 @@ impl Shares {
         state: usize,
         evidence: Evidence<S>,
     ) {
-        let rate = self.chain.rates[state];
-        let term = evidence.weight * exp((evidence.log - rate).max(-600.0));
-        sums[place(0) + state] += term;
-        for p in (state..P).step_by(2) {
-            sums[place(p + 1) + state] +=
-                if p < 2 { term * -rate } else { term * evidence.scores[p - 2] };
-        }
+        let term = evidence.weight * exp((evidence.log - self.chain.rates[state]).max(-600.0));
+        add::<S, P>(sums, 2 * state, term, &evidence);
     }
 
-    /// Moves the size of the sums into their log-scale.
+    /// Turns sums into entries. Divided by the density of a jump, they are smooth at any noise.
     #[inline(always)]
     pub fn normalize<S: Simd, const P: usize>(&self, sums: &mut Entries<S>) {
-        let stay = sums[place(0)] + sums[place(0) + 1];
+        let stays = [sums[1] + sums[2], sums[3] + sums[2]];
         // So far out that rounding closes the window of integration, a jump must stay possible.
-        sums[place(0) + 2] = sums[place(0) + 2].max(stay * 1e-20);
-        let total = sums[place(0) + 2].mul_add(self.chain.total(), stay).max(1e-300);
-        sums[0] += ln(total);
-        let inverse = total.recip();
-        for entry in place(0)..place(P + 1) {
+        let cross = (sums[4] + sums[5]).max((stays[0] + stays[1]) * 1e-20).max(1e-300);
+        sums[0] += ln(cross);
+        if P == 0 {
+            (sums[1], sums[2]) = stays.into();
+        }
+        let inverse = cross.recip();
+        for entry in 1..super::entries(P) {
             sums[entry] *= inverse;
         }
     }
 
-    /// The entries of a gap: the plain transition matrix.
-    pub fn unseen(&self) -> [f64; 3 * LANES] {
-        let (step, a) = (self.chain.step(), self.chain.rates[0]);
-        let mut entries = [0.0; 3 * LANES];
-        for (order, m) in [step.matrix, step.slopes[0], step.slopes[1]].iter().enumerate() {
-            entries[place(order)..place(order + 1)].copy_from_slice(&[
-                m[0][0],
-                m[1][1],
-                m[0][1] / a,
-            ]);
+    /// The entries of a gap, which give the plain transition matrix.
+    #[inline(always)]
+    pub fn unseen<S: Simd, const P: usize>(&self, simd: S) -> Entries<S> {
+        let zero = V::splat(simd, 0.0);
+        let mut sums = [zero; _];
+        let blank = Evidence::blank(simd);
+        for state in 0..2 {
+            self.add_atom::<S, P>(&mut sums, state, blank);
         }
-        entries[place(1) + 2] -= entries[place(0) + 2];
-        entries
+        for &(w, weight) in legendre::rule(8.0 + 4.0 * self.chain.total().sqrt()) {
+            let evidence = Evidence { weight: zero + weight, ..blank };
+            self.add_nodes::<S, P>(&mut sums, &mut [([zero + (1.0 - w), zero + w], evidence)]);
+        }
+        self.normalize::<S, P>(&mut sums);
+        sums
+    }
+}
+
+/// Adds a term to one of the five integrals, and to its derivatives.
+#[inline(always)]
+fn add<S: Simd, const P: usize>(
+    sums: &mut Entries<S>,
+    integral: usize,
+    term: V<S>,
+    of: &Evidence<S>,
+) {
+    sums[place(0) + integral] += term;
+    for order in 1..P / 2 {
+        let entry = place(order) + integral;
+        sums[entry] = term.mul_add(of.scores[order - 1], sums[entry]);
     }
 }

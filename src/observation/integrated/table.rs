@@ -1,269 +1,215 @@
 //! Piecewise polynomials in the sample that stand in for the quadrature.
 //!
-//! Cells lie around each level and are built when a sample first falls in them, so a short trace
-//! pays only for what it touches. Samples outside every cell are integrated directly.
+//! Cells lie around each level, and reach further the more samples there are to repay them. Samples
+//! outside every cell are integrated directly.
 
-use std::sync::OnceLock;
-
-use nalgebra::DMatrix;
-
-use super::gaussian::Gaussian;
-use super::poisson::Poisson;
-use super::shares::Shares;
-use super::{Entries, place};
-use crate::observation::STAGE;
-use crate::observation::chain::Chain;
+use super::entries;
+use super::interpolation::{CELLS, NODES, POWERS, coefficients};
+use super::quadrature::{Law, Quadrature};
+use crate::observation::{STAGE, Staged};
 use crate::simd::*;
 
-/// The width of a cell in units of the lesser noise; degree seven is then good to about 1e-8.
-const WIDTH: f64 = 0.4;
-/// Cells reach this many times the larger noise beyond a level, and halfway to the other level.
+/// The width of a panel of cells in units of the lesser noise, for an error of about 1e-8.
+const PANEL: f64 = 0.4;
+/// Cells reach at most this many times the larger noise beyond a level, or halfway to the other.
 const TAIL: f64 = 10.0;
-const MAX_REACH: usize = 512;
+const MAX_REACH: f64 = 512.0;
+/// A pass over this many samples takes as long as building a panel.
+const REPAID: f64 = 250.0;
 const HALF: usize = LANES / 2;
 
-/// Eight items, here the powers of a polynomial, with a number for every entry: see [`Table::slot`].
-type Cell = Box<[Lanes]>;
-
-enum Law {
-    Gaussian(Gaussian),
-    /// Counts are whole numbers, so each has a cell of its own, with a constant polynomial.
-    Poisson(Poisson),
-}
-
 pub(super) struct Table<const P: usize> {
-    shares: Shares,
-    law: Law,
-    /// The two centres that cells lie around, and the number of cells to a unit of the samples.
+    quadrature: Quadrature<P>,
+    /// The low and the high centre that cells lie around, and the cells to a unit of the samples.
     centres: [f64; 2],
     density: f64,
-    /// Cells on each side of a level's own.
+    /// Cells on the far side of each centre's own, and on the side of the other centre.
     reach: usize,
-    /// Those around level 0, those around level 1, and one for gaps.
-    cells: Vec<OnceLock<Cell>>,
+    inward: usize,
+    /// The cell for gaps, then the others in order: see [`Table::slot`].
+    rows: Vec<Lanes>,
 }
 
 impl<const P: usize> Table<P> {
-    /// Entries fill whole blocks of eight, and then a half block if that is enough for the rest.
-    const BLOCKS: usize = (place(P + 1) + HALF - 1) / LANES;
-    const HAS_HALF: bool = place(P + 1) > LANES * Self::BLOCKS;
-    /// The vectors that eight items take: the powers of a cell, or the samples of a step.
-    pub const ROWS: usize = LANES * Self::BLOCKS + if Self::HAS_HALF { HALF } else { 0 };
+    const ENTRIES: usize = entries(P);
+    /// Few entries share a row between two powers. Otherwise each block of eight has a row for each.
+    const PAIRED: bool = Self::ENTRIES <= HALF;
+    const BLOCKS: usize = Self::ENTRIES.div_ceil(LANES);
+    const DEPTH: usize = if Self::PAIRED { POWERS / 2 } else { POWERS };
+    const WIDTH: usize = if Self::PAIRED { HALF } else { LANES };
+    const ROWS: usize = Self::BLOCKS * Self::DEPTH;
 
-    /// The row and lane of an item's entry. A whole block has a row for each item, and the half
-    /// block one for every two.
+    /// The row and lane of a coefficient within its cell.
     #[inline(always)]
-    fn slot(item: usize, entry: usize) -> (usize, usize) {
-        match entry / LANES {
-            block if block < Self::BLOCKS => (block * LANES + item, entry % LANES),
-            block => (block * LANES + item / 2, item % 2 * HALF + entry % LANES),
+    fn slot(power: usize, entry: usize) -> (usize, usize) {
+        match Self::PAIRED {
+            true => (power / 2, power % 2 * HALF + entry),
+            false => (entry / LANES * POWERS + power, entry % LANES),
         }
     }
 
-    pub fn gaussian(chain: Chain, levels: [f64; 2], sds: [f64; 2]) -> Self {
-        let (law, density) = (Gaussian::new(levels, sds), 1.0 / (WIDTH * sds[0].min(sds[1])));
-        let reach = TAIL.max(law.step.abs() / 2.0) * law.unit * density;
-        Self::new(chain, Law::Gaussian(law), levels, density, reach)
+    /// A table for a pass over so many `samples`.
+    pub fn new(quadrature: Quadrature<P>, samples: usize) -> Self {
+        // Counts are whole numbers, so each has a cell of its own, with a constant polynomial.
+        let ([first, second], panel, noise) = match &quadrature.law {
+            Law::Gaussian(law) => {
+                (law.levels, PANEL * law.unit * law.sds[0].min(law.sds[1]), law.unit)
+            }
+            Law::Poisson(law) => (
+                law.means.map(f64::round),
+                CELLS as f64,
+                law.means[0].max(law.means[1]).sqrt() + 1.0,
+            ),
+        };
+        let centres = [first.min(second), first.max(second)];
+        // These distances are in panels.
+        let (halfway, samples) = ((centres[1] - centres[0]) / panel / 2.0, samples as f64);
+        let likely = (2.0 * samples.ln()).sqrt() * noise / panel - 1.0;
+        let repaid = samples * quadrature.shares.chain.switches().max(1.0 / REPAID) / 4.0;
+        let useful = halfway.max(TAIL * noise / panel).min(samples / (2 * LANES) as f64);
+        let reach = likely.max(repaid).min(useful).min(MAX_REACH);
+        let [reach, inward] =
+            [reach, reach.min(halfway + 0.51)].map(|panels| panels as usize * CELLS + CELLS / 2);
+        let density = CELLS as f64 / panel;
+        let mut table = Self { quadrature, centres, density, reach, inward, rows: Vec::new() };
+        table.rows = table.build();
+        table
     }
 
-    pub fn poisson(chain: Chain, means: [f64; 2]) -> Self {
-        let highest = means[0].max(means[1]);
-        let reach = highest + TAIL * (highest.sqrt() + 1.0);
-        Self::new(chain, Law::Poisson(Poisson { means }), [0.0; 2], 1.0, reach)
+    fn build(&self) -> Vec<Lanes> {
+        let side = self.reach + 1 + self.inward;
+        let mut rows = vec![Lanes::default(); (1 + 2 * side) * Self::ROWS];
+        let (gap, cells) = rows.split_at_mut(Self::ROWS);
+        Self::hold(&self.quadrature.unseen(), 0, gap);
+        // So many cells on from the middle of one, as a distance from the quadrature's origin.
+        let place = |index: usize, offset: f64| {
+            let (centre, own) =
+                if index < side { (0, self.reach) } else { (1, side + self.inward) };
+            let position = index as f64 - own as f64 + offset;
+            self.centres[centre] - self.quadrature.origin() + position / self.density
+        };
+        if let Law::Poisson(_) = self.quadrature.law {
+            for (group, cells) in cells.chunks_mut(LANES * Self::ROWS).enumerate() {
+                let counts = std::array::from_fn(|lane| place(group * LANES + lane, 0.0).max(0.0));
+                let values = self.quadrature.at(Lanes(counts));
+                for (lane, cell) in cells.chunks_mut(Self::ROWS).enumerate() {
+                    Self::hold(&values, lane, cell);
+                }
+            }
+            return rows;
+        }
+        for (panel, cells) in cells.chunks_mut(CELLS * Self::ROWS).enumerate() {
+            let values =
+                self.quadrature.at(Lanes(NODES.map(|node| place(panel * CELLS + CELLS / 2, node))));
+            dispatch!(simd => Self::interpolate(simd, &values, cells));
+        }
+        rows
     }
 
-    fn new(chain: Chain, law: Law, centres: [f64; 2], density: f64, reach: f64) -> Self {
-        let reach = (reach.ceil() as usize).min(MAX_REACH);
-        let cells = (0..4 * reach + 3).map(|_| OnceLock::new()).collect();
-        Self { shares: Shares::new(chain), law, centres, density, reach, cells }
-    }
-
-    /// Evaluates each sample's cell into [`ROWS`](Self::ROWS) rows for each vector of samples.
-    /// Short loops keep many independent look-ups in flight.
+    /// Fills the cells of a panel from the `values` at its nodes.
     #[inline(always)]
-    pub fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Lanes]) {
-        let (zero, reach) = (V::splat(simd, 0.0), self.reach as f64);
-        let gap = zero + (ROUND + 4.0 * reach + 2.0);
-        let own = [zero + reach, zero + (3.0 * reach + 1.0)];
-        let (mut indices, mut offsets, mut beyond) =
-            ([[0; LANES]; STAGE], [Lanes::default(); STAGE], 0);
-        for (step, z) in samples.iter().take(STAGE).enumerate() {
+    fn interpolate<S: Simd>(simd: S, values: &Staged, cells: &mut [Lanes]) {
+        for first in (0..Self::BLOCKS).map(|block| block * LANES) {
+            let at_nodes = transpose(load(simd, &values[first..]));
+            for (index, cell) in cells.chunks_exact_mut(Self::ROWS).enumerate() {
+                let powers = coefficients(&at_nodes, index);
+                for power in 0..POWERS {
+                    let (row, at) = Self::slot(power, first);
+                    cell[row].0[at..][..Self::WIDTH]
+                        .copy_from_slice(&powers[power].to_array()[..Self::WIDTH]);
+                }
+            }
+        }
+    }
+
+    /// Makes a cell constant, at one lane of `values`.
+    fn hold(values: &Staged, lane: usize, cell: &mut [Lanes]) {
+        for entry in 0..Self::ENTRIES {
+            let (row, at) = Self::slot(0, entry);
+            cell[row].0[at] = values[entry].0[lane];
+        }
+    }
+
+    /// Gives each vector of samples its entries. Short loops keep many look-ups in flight.
+    #[inline(always)]
+    pub fn stage<S: Simd>(&self, simd: S, samples: &[Lanes], staged: &mut [Staged; STAGE]) {
+        // Until the entries replace them, a step's rows hold where its samples fall.
+        const FIRST_ROW: usize = 0;
+        const OFFSET: usize = 1;
+        const SQUARE: usize = 2;
+        let (zero, edge) = (V::splat(simd, 0.0), self.reach as f64 + 0.5);
+        let middle = self.centres[0].midpoint(self.centres[1]);
+        let own = [self.reach + 1, self.reach + 2 * self.inward + 2];
+        let own = [
+            zero + (ROUND + (own[0] * Self::ROWS) as f64),
+            zero + (ROUND + (own[1] * Self::ROWS) as f64),
+        ];
+        let (centres, mut furthest) = ([zero + self.centres[0], zero + self.centres[1]], zero);
+        for (z, staged) in samples.iter().zip(&mut *staged) {
             let z = z.load(simd);
-            let from = [z - self.centres[0], z - self.centres[1]];
-            let first = from[0].abs().simd_le(from[1].abs());
-            let position = first.select(from[0], from[1]) * self.density;
-            let inside = position.abs().simd_lt(reach + 0.5);
-            let rounded = position + ROUND;
-            offsets[step] = inside.select(position - (rounded - ROUND), zero).into();
-            indices[step] =
-                inside.select(rounded + first.select(own[0], own[1]), gap).to_bits().to_array();
-            beyond |= position.abs().simd_ge(reach + 0.5).to_bitmask() << (LANES * step);
+            let first = z.simd_le(middle);
+            let position = (z - first.select(centres[0], centres[1])) * self.density;
+            let (inside, cell) = (position.abs().simd_lt(edge), position.round_ties_even());
+            let row = cell.mul_add(Self::ROWS as f64, first.select(own[0], own[1]));
+            let offset = inside.select(position - cell, zero);
+            staged[FIRST_ROW] = inside.select(row, zero).into();
+            staged[OFFSET] = offset.into();
+            if Self::PAIRED {
+                staged[SQUARE] = (offset * offset).into();
+            }
+            furthest = position.abs().max_precise(furthest);
         }
-        let cells = &self.cells[..];
-        for (step, rows) in staged.chunks_exact_mut(Self::ROWS).take(STAGE).enumerate() {
+        for staged in staged.iter_mut().take(samples.len()) {
+            let (offset, arguments) =
+                (staged[OFFSET].load(simd), &staged[if Self::PAIRED { SQUARE } else { OFFSET }]);
+            let mut values = [[zero; LANES]; 2];
             unrolled!(lane < LANES, {
-                let (index, offset) = (indices[step][lane] as u32 as usize, offsets[step].0[lane]);
-                let cell = &cells[index].get().unwrap_or_else(|| self.build(index))[..Self::ROWS];
-                for first in (0..Self::BLOCKS).map(|block| block * LANES) {
-                    let mut value = cell[first + LANES - 1].load(simd);
-                    for power in (0..LANES - 1).rev() {
-                        value = value.mul_add(offset, cell[first + power].load(simd));
+                let first = staged[FIRST_ROW].0[lane].to_bits() as u32 as usize;
+                let cell = &self.rows[first..first + Self::ROWS];
+                unrolled!(block < Self::BLOCKS, {
+                    let rows = &cell[block * Self::DEPTH..][..Self::DEPTH];
+                    let mut value = rows[Self::DEPTH - 1].load(simd);
+                    for row in (0..Self::DEPTH - 1).rev() {
+                        value = value.mul_add(arguments.0[lane], rows[row].load(simd));
                     }
-                    rows[first + lane] = value.into();
-                }
-                if Self::HAS_HALF {
-                    // Each row holds an even power and the next odd one.
-                    let (pairs, square) = (&cell[LANES * Self::BLOCKS..], offset * offset);
-                    let mut both = pairs[HALF - 1].load(simd);
-                    for pair in (0..HALF - 1).rev() {
-                        both = both.mul_add(square, pairs[pair].load(simd));
-                    }
-                    let (even, odd) = both.split();
-                    let value = odd.mul_add(offset, even);
-                    let (row, at) = Self::slot(lane, LANES * Self::BLOCKS);
-                    value.store_slice(&mut rows[row].0[at..at + HALF]);
-                }
+                    values[block][lane] = value;
+                });
+            });
+            let values = [transpose(values[0]), transpose(values[1])];
+            unrolled!(entry < Self::ENTRIES, {
+                staged[entry] = match Self::PAIRED {
+                    true => values[0][HALF + entry % HALF]
+                        .mul_add(offset, values[0][entry % HALF])
+                        .into(),
+                    false => values[entry / LANES][entry % LANES].into(),
+                };
             });
         }
-        if beyond != 0 {
-            self.stage_directly(samples, beyond, staged);
+        if furthest.simd_ge(edge).any_true() {
+            self.stage_directly(samples, staged);
         }
     }
 
-    /// The entries of a vector of samples, from its staged rows.
-    #[inline(always)]
-    pub fn entries<S: Simd>(simd: S, staged: &[Lanes]) -> Entries<S> {
-        let (staged, zero) = (&staged[..Self::ROWS], V::splat(simd, 0.0));
-        let mut entries = [zero; 3 * LANES];
-        for block in 0..Self::BLOCKS {
-            let mut rows = [zero; LANES];
-            for lane in 0..LANES {
-                rows[lane] = staged[block * LANES + lane].load(simd);
-            }
-            entries[block * LANES..][..LANES].copy_from_slice(&transpose(rows));
-        }
-        if Self::HAS_HALF {
-            let first = LANES * Self::BLOCKS;
-            let (even, odd) = staged[first].load(simd).deinterleave(staged[first + 1].load(simd));
-            let later = staged[first + 2].load(simd).deinterleave(staged[first + 3].load(simd));
-            (entries[first], entries[first + 2]) = even.deinterleave(later.0);
-            (entries[first + 1], entries[first + 3]) = odd.deinterleave(later.1);
-        }
-        entries
-    }
-
-    /// Stages the samples that lie beyond every cell, which have their bits set in `beyond`.
+    /// Stages the samples that lie beyond every cell, eight at a time.
     #[cold]
     #[inline(never)]
-    fn stage_directly(&self, samples: &[Lanes], mut beyond: u64, staged: &mut [Lanes]) {
-        while beyond != 0 {
-            let (mut places, mut distances) = ([None; LANES], Lanes::default());
-            for slot in 0..LANES.min(beyond.count_ones() as usize) {
-                let bit = beyond.trailing_zeros() as usize;
-                places[slot] = Some((bit / LANES, bit % LANES));
-                distances.0[slot] = samples[bit / LANES].0[bit % LANES] - self.centres[0];
-                beyond &= beyond - 1;
-            }
-            let entries = self.integrate(distances);
-            for (slot, (step, lane)) in places.into_iter().flatten().enumerate() {
-                for entry in 0..place(P + 1) {
-                    let (row, at) = Self::slot(lane, entry);
-                    staged[step * Self::ROWS + row].0[at] = entries[entry].0[slot];
+    fn stage_directly(&self, samples: &[Lanes], staged: &mut [Staged; STAGE]) {
+        let edge = self.reach as f64 + 0.5;
+        let is_beyond = |z: f64| {
+            self.centres.iter().all(|centre| ((z - centre) * self.density).abs() >= edge - 1e-9)
+        };
+        let all = (0..samples.len()).flat_map(|step| (0..LANES).map(move |lane| (step, lane)));
+        let mut beyond = all.filter(|&(step, lane)| is_beyond(samples[step].0[lane])).peekable();
+        while let Some(&first) = beyond.peek() {
+            let places: [_; LANES] = std::array::from_fn(|_| beyond.next().unwrap_or(first));
+            let values = self.quadrature.at(Lanes(
+                places.map(|(step, lane)| samples[step].0[lane] - self.quadrature.origin()),
+            ));
+            for (slot, (step, lane)) in places.into_iter().enumerate() {
+                for entry in 0..Self::ENTRIES {
+                    staged[step][entry].0[lane] = values[entry].0[slot];
                 }
             }
         }
     }
-
-    /// The entries of samples given by their distance from the first centre.
-    #[cold]
-    #[inline(never)]
-    fn integrate(&self, distances: Lanes) -> [Lanes; 3 * LANES] {
-        let mut entries = [Lanes::default(); 3 * LANES];
-        dispatch!(simd => {
-            let (shares, distances) = (&self.shares, distances.load(simd));
-            let sums = match &self.law {
-                Law::Gaussian(law) => law.integrate::<_, P>(simd, shares, distances / law.unit),
-                Law::Poisson(law) => law.integrate::<_, P>(simd, shares, distances),
-            };
-            for entry in 0..place(P + 1) {
-                entries[entry] = sums[entry].into();
-            }
-        });
-        entries
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn build(&self, index: usize) -> &Cell {
-        self.cells[index].get_or_init(|| {
-            let mut cell = vec![Lanes::default(); Self::ROWS].into_boxed_slice();
-            let (side, within) = (index / (2 * self.reach + 1), index % (2 * self.reach + 1));
-            let position = within as f64 - self.reach as f64;
-            let constant = match self.law {
-                _ if side == 2 => self.shares.unseen(),
-                Law::Poisson(_) => self.integrate(Lanes([position; LANES])).map(|entry| entry.0[0]),
-                Law::Gaussian(_) => {
-                    let centre = self.centres[side] - self.centres[0];
-                    let nodes = chebyshev().nodes.0.map(|t| centre + (position + t) / self.density);
-                    let values = self.integrate(Lanes(nodes));
-                    dispatch!(simd => Self::interpolate(simd, &values, &mut cell));
-                    return cell;
-                }
-            };
-            for entry in 0..place(P + 1) {
-                let (row, at) = Self::slot(0, entry);
-                cell[row].0[at] = constant[entry];
-            }
-            cell
-        })
-    }
-
-    #[inline(always)]
-    fn interpolate<S: Simd>(simd: S, values: &[Lanes; 3 * LANES], cell: &mut [Lanes]) {
-        let Chebyshev { nodes, weights } = chebyshev();
-        // The log-scale bends sharply where a jump becomes likelier than none, and so would entries
-        // divided by it. A parabola takes out the size and leaves them smooth.
-        let (t, log) = (nodes.load(simd), values[0].load(simd));
-        let (outer, inner) = ((log[0] + log[7]) / 2.0, (log[3] + log[4]) / 2.0);
-        let bend = (outer - inner) / (t[0] * t[0] - t[3] * t[3]);
-        let slope = (log[0] - log[7]) / (2.0 * t[0]);
-        let parabola = t.mul_add(bend, slope).mul_add(t, inner);
-        let rescale = exp((log - parabola).clamp(-100.0, 100.0));
-        for block in 0..Self::BLOCKS + usize::from(Self::HAS_HALF) {
-            let mut rows = [parabola - inner; LANES];
-            for row in usize::from(block == 0)..LANES {
-                rows[row] = values[block * LANES + row].load(simd) * rescale;
-            }
-            let at_nodes = transpose(rows);
-            for power in 0..LANES {
-                let mut sum = at_nodes[0] * weights[power][0];
-                for node in 1..LANES {
-                    sum = at_nodes[node].mul_add(weights[power][node], sum);
-                }
-                let (row, at) = Self::slot(power, block * LANES);
-                let width = if block < Self::BLOCKS { LANES } else { HALF };
-                cell[row].0[at..at + width].copy_from_slice(&sum.to_array()[..width]);
-            }
-        }
-        cell[0].0[0] += inner;
-    }
-}
-
-/// Chebyshev nodes on [−½, ½], and the weights that turn values there into coefficients.
-struct Chebyshev {
-    nodes: Lanes,
-    weights: [[f64; LANES]; LANES],
-}
-
-fn chebyshev() -> &'static Chebyshev {
-    static RULE: OnceLock<Chebyshev> = OnceLock::new();
-    RULE.get_or_init(|| {
-        let angle = |k: usize| std::f64::consts::PI * (k as f64 + 0.5) / LANES as f64;
-        let nodes: [f64; LANES] = std::array::from_fn(|k| angle(k).cos() / 2.0);
-        let powers = DMatrix::from_fn(LANES, LANES, |node, power| nodes[node].powi(power as i32));
-        let inverse = powers.try_inverse().expect("the nodes are distinct");
-        let weights =
-            std::array::from_fn(|power| std::array::from_fn(|node| inverse[(power, node)]));
-        Chebyshev { nodes: Lanes(nodes), weights }
-    })
 }
