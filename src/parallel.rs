@@ -4,10 +4,11 @@
 //! count never changes a bit. The calling thread works too, and is the one that polls for an
 //! interrupt.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::thread::LocalKey;
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -19,21 +20,18 @@ const MAX_THREADS: usize = 1024;
 /// Below this many sample-steps, waking a thread costs more than it saves.
 const WORTH_SHARING: usize = 50_000;
 
-#[derive(Clone, Default)]
-struct Context {
-    /// Zero means every core.
-    threads: usize,
-    stopped: Option<Arc<AtomicBool>>,
-    poll: Option<Rc<Poll>>,
-}
-
-struct Poll {
-    should_stop: Box<dyn Fn() -> bool>,
-    last: Cell<Instant>,
+/// What tells a thread to stop.
+struct Alarm {
+    stopped: Arc<AtomicBool>,
+    /// Only the calling thread asks.
+    should_stop: Option<Box<dyn Fn() -> bool>>,
+    last_asked: Cell<Instant>,
 }
 
 thread_local! {
-    static CONTEXT: RefCell<Context> = RefCell::default();
+    /// Zero means every core.
+    static THREADS: Cell<usize> = const { Cell::new(0) };
+    static ALARM: Cell<Option<Rc<Alarm>>> = const { Cell::new(None) };
 }
 
 /// Runs `work` with at most `threads` threads; zero, the default, means every core.
@@ -43,39 +41,54 @@ thread_local! {
 /// assert_eq!(sum, 4);
 /// ```
 pub fn with_threads<T>(threads: usize, work: impl FnOnce() -> T) -> T {
-    within(Context { threads, ..current() }, work)
+    within(&THREADS, threads, work)
 }
 
 /// Runs `work`, asking `should_stop` on this thread about ten times a second. Once it says yes,
 /// calls into this crate return [`Error::Interrupted`].
 pub fn with_interrupt<T>(should_stop: impl Fn() -> bool + 'static, work: impl FnOnce() -> T) -> T {
-    let poll = Poll { should_stop: Box::new(should_stop), last: Cell::new(Instant::now()) };
-    within(Context { stopped: Some(Arc::default()), poll: Some(Rc::new(poll)), ..current() }, work)
+    within(&ALARM, Some(Alarm::new(Arc::default(), Some(Box::new(should_stop)))), work)
 }
 
-fn current() -> Context {
-    CONTEXT.with_borrow(Clone::clone)
+impl Alarm {
+    fn new(stopped: Arc<AtomicBool>, should_stop: Option<Box<dyn Fn() -> bool>>) -> Rc<Self> {
+        Rc::new(Self { stopped, should_stop, last_asked: Cell::new(Instant::now()) })
+    }
+
+    fn current() -> Option<Rc<Self>> {
+        ALARM.with(|slot| {
+            let alarm = slot.take();
+            slot.set(alarm.clone());
+            alarm
+        })
+    }
 }
 
-fn within<T>(context: Context, work: impl FnOnce() -> T) -> T {
-    struct Restore(Context);
-    impl Drop for Restore {
+/// Runs `work` while `setting` holds `value`.
+fn within<V, T>(setting: &'static LocalKey<Cell<V>>, value: V, work: impl FnOnce() -> T) -> T
+where
+    V: Default,
+{
+    struct Restore<V: Default + 'static>(&'static LocalKey<Cell<V>>, V);
+    impl<V: Default> Drop for Restore<V> {
         fn drop(&mut self) {
-            CONTEXT.set(std::mem::take(&mut self.0));
+            self.0.set(std::mem::take(&mut self.1));
         }
     }
-    let _restore = Restore(CONTEXT.replace(context));
+    let _restore = Restore(setting, setting.replace(value));
     work()
 }
 
 /// Fails if the caller has asked to stop. Long loops call it every few milliseconds.
 pub(crate) fn check_interrupt() -> Result<()> {
-    let Context { stopped: Some(stopped), poll, .. } = current() else { return Ok(()) };
-    if let Some(poll) = poll.filter(|poll| poll.last.get().elapsed() >= POLL_EVERY) {
-        stopped.fetch_or((poll.should_stop)(), Relaxed);
-        poll.last.set(Instant::now());
+    let Some(alarm) = Alarm::current() else { return Ok(()) };
+    if let Some(should_stop) = &alarm.should_stop
+        && alarm.last_asked.get().elapsed() >= POLL_EVERY
+    {
+        alarm.stopped.fetch_or(should_stop(), Relaxed);
+        alarm.last_asked.set(Instant::now());
     }
-    if stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    if alarm.stopped.load(Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
 }
 
 /// Applies `job` to every item and returns the results in order, or the first item's error.
@@ -110,13 +123,14 @@ pub(crate) fn map<I: Send, T: Send>(
 
 /// Runs `drain` here and on `helpers` other threads, and waits for all of them.
 fn share(pool: &ThreadPool, helpers: usize, drain: &(dyn Fn() + Sync)) -> Result<()> {
-    let stopped = current().stopped;
+    let stopped = Alarm::current().map(|alarm| Arc::clone(&alarm.stopped));
     pool.in_place_scope(|scope| {
         let (busy, all_idle) = mpsc::channel::<()>();
         for _ in 0..helpers {
             let (stopped, busy) = (stopped.clone(), busy.clone());
             scope.spawn(move |_| {
-                within(Context { threads: 1, stopped, poll: None }, drain);
+                let alarm = stopped.map(|stopped| Alarm::new(stopped, None));
+                within(&ALARM, alarm, || with_threads(1, drain));
                 drop(busy);
             });
         }
@@ -135,7 +149,7 @@ fn helpers_for(items: usize, work: usize) -> Option<(&'static ThreadPool, usize)
     // Outgrown pools are leaked, since dropping one in such a child could block.
     static POOL: Mutex<Option<(u32, usize, &'static ThreadPool)>> = Mutex::new(None);
 
-    let threads = CONTEXT.with_borrow(|context| context.threads);
+    let threads = THREADS.get();
     if items < 2 || work < WORTH_SHARING || threads == 1 {
         return None;
     }

@@ -62,10 +62,17 @@ impl dyn Samples + '_ {
         range: std::ops::Range<usize>,
         mut visit: impl FnMut(usize, &[f64]),
     ) -> Result<()> {
-        let mut scratch = vec![0.0; BLOCK.min(range.len())];
+        let mut scratch = Vec::new();
         for start in range.clone().step_by(BLOCK) {
             check_interrupt()?;
-            visit(start, self.view(start, &mut scratch[..BLOCK.min(range.end - start)]));
+            let len = BLOCK.min(range.end - start);
+            if let Some(all) = self.as_f64() {
+                visit(start, &all[start..start + len]);
+            } else {
+                scratch.resize(len, 0.0);
+                self.read(start, &mut scratch);
+                visit(start, &scratch);
+            }
         }
         Ok(())
     }

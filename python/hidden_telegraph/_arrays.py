@@ -93,6 +93,8 @@ def as_pair(name: str, value: ArrayLike, *, one_for_both: bool = False) -> Pair:
 
 def as_count(name: str, value: Any, *, least: int = 0) -> int:
     """A whole number, which may be written `1e6`."""
+    if type(value) is int and least <= value < 2**63:
+        return value
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     try:

@@ -4,6 +4,7 @@ use std::f64::consts::SQRT_2;
 
 use serde::{Deserialize, Serialize};
 
+use super::excerpt::quantile;
 use crate::error::ensure;
 use crate::{Model, Noise, Result, Samples, Sampling};
 
@@ -134,9 +135,8 @@ impl Known {
         if seen < PROBES / 4 {
             return Ok(());
         }
-        probes.sort_unstable_by(f64::total_cmp);
         // Gaussian noise alone would make this 3.3 standard deviations.
-        let width = probes[seen - 1 - seen / 20] - probes[seen / 20];
+        let width = quantile(&mut probes, 0.95) - quantile(&mut probes, 0.05);
         ensure!(
             width == 0.0 || width >= first.min(second),
             Data,

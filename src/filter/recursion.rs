@@ -198,7 +198,5 @@ fn record<S: Simd, const N: usize, const P: usize>(
             row[N * (1 + p) + j] = completed(belief.slopes[p])[j].into();
         }
     }
-    for p in 0..P {
-        row[Belief::<N, P>::ROW + p] = score[p];
-    }
+    row[Belief::<N, P>::ROW..].copy_from_slice(score);
 }

@@ -74,7 +74,9 @@ fn run<const N: usize, const P: usize, const K: usize>(
         for (k, (start, carry)) in group.starts.iter_mut().zip(&mut group.ends).enumerate() {
             if let Some(sweep) = run_up.map(|sweeps| sweeps[k]) {
                 carry.restart(start);
-                sweep.run(&spans.map(|span| sweep.approach(span)), carry, None)?;
+                let mut approaches = *spans;
+                approaches.iter_mut().for_each(|span| *span = sweep.approach(*span));
+                sweep.run(&approaches, carry, None)?;
                 *start = carry.belief;
             }
             carry.restart(start);

@@ -15,7 +15,6 @@ mod study;
 mod text;
 
 use std::cell::Cell;
-use std::rc::Rc;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
@@ -49,14 +48,14 @@ fn run<T: Send>(
     threads: usize,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> PyResult<T> {
-    py.detach(|| {
-        let raised = Rc::new(Cell::new(None));
-        let slot = Rc::clone(&raised);
-        let signalled =
-            move || Python::attach(|py| py.check_signals()).map_err(|e| slot.set(Some(e))).is_err();
-        let result = with_interrupt(signalled, || with_threads(threads, work));
-        raised.take().map_or_else(|| Ok(result?), Err)
-    })
+    thread_local! {
+        /// What a signal handler raised.
+        static RAISED: Cell<Option<PyErr>> = const { Cell::new(None) };
+    }
+    let signalled =
+        || Python::attach(|py| py.check_signals()).map_err(|e| RAISED.set(Some(e))).is_err();
+    let result = py.detach(|| with_interrupt(signalled, || with_threads(threads, work)));
+    RAISED.take().map_or_else(|| Ok(result?), Err)
 }
 
 #[pymodule]

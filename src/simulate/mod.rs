@@ -142,9 +142,11 @@ impl<'a> Simulator<'a> {
         let (mut k, mut jumps) = (0, 0u64);
         loop {
             let quiet = (self.until_jump as usize).min(shares.len() - k);
-            shares[k..k + quiet].fill(f64::from(self.state));
+            // Whole vectors are quicker to fill, and the next dwell overwrites the excess.
+            let end = (k + quiet.next_multiple_of(32)).min(shares.len());
+            shares[k..end].fill(f64::from(self.state));
             if let Some(states) = &mut states {
-                states[k..k + quiet].fill(self.state);
+                states[k..end].fill(self.state);
             }
             self.until_jump -= quiet as f64;
             k += quiet;

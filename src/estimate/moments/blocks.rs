@@ -67,7 +67,7 @@ pub(super) fn pyramid(
     let (mut means, mut spare, mut tops) = (Vec::new(), Vec::new(), Vec::new());
     let (split, shrink) = (floors.len().min(BLOCK.ilog2() as usize), scale.step.recip());
     z.scan(0..z.len(), |_, block| {
-        means.extend(block.iter().map(|z| (z.clamp(low, high) - scale.origin) * shrink));
+        means.extend(block.iter().map(move |z| (z.clamp(low, high) - scale.origin) * shrink));
         if close_gaps {
             means.retain(|mean| !mean.is_nan());
         }
