@@ -15,7 +15,7 @@ from . import _core
 from ._arrays import Floats, as_count, as_numbers, as_threads
 from ._channels import as_channels, as_level_vectors, real_channels, stacked
 from ._errors import DataError
-from ._inputs import Timing, as_interval, as_trace, is_pool, timing
+from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
 from ._options import fit_options
 from ._trace import Trace
 
@@ -92,9 +92,7 @@ def fit_each(
         raise ValueError("`hop` needs `window`")
     else:
         members, index = _members(traces, (count or 1) > 1)
-    stamps = times if is_pool(times) else [times] * len(members)
-    if len(stamps) != len(members):
-        raise ValueError(f"there are {len(members)} traces but {len(stamps)} sets of times")
+    stamps = times_of_each(times, len(members))
 
     items, refusals = [], {}
     for position, (member, own_times) in enumerate(zip(members, stamps, strict=True)):

@@ -33,11 +33,8 @@ def as_traces(
     """One trace, or each of a pool."""
     if not is_pool(z):
         return [as_trace(z, dt, times, convert)]
-    if times is not None and not is_pool(times):
-        times = [times] * len(z)
-    if times is not None and len(times) != len(z):
-        raise ValueError(f"there are {len(z)} traces but {len(times)} sets of times")
-    traces = [as_trace(one, dt, times and times[k], convert) for k, one in enumerate(z)]
+    pairs = zip(z, times_of_each(times, len(z)), strict=True)
+    traces = [as_trace(one, dt, stamps, convert) for one, stamps in pairs]
     for kind, units in (
         ("signal", {t.unit for t in traces}),
         ("time", {t.time_unit for t in traces}),
@@ -47,6 +44,14 @@ def as_traces(
                 f"traces in {' and '.join(named)} cannot be pooled: their units of {kind} differ"
             )
     return traces
+
+
+def times_of_each(times: Any, count: int) -> Sequence[Any]:
+    """The timestamps of `count` traces, from one set for all or a list with one for each."""
+    sets: Sequence[Any] = times if is_pool(times) else [times] * count
+    if len(sets) != count:
+        raise ValueError(f"there are {count} traces but {len(sets)} sets of times")
+    return sets
 
 
 def as_trace(
@@ -66,7 +71,7 @@ def as_trace(
         return dataclasses.replace(trace, values=values, dt=dt, times=None, time_unit=unit or kept)
     if times is None and (trace.dt is not None or trace.times is not None):
         return dataclasses.replace(trace, values=values)
-    stamps = time_index(z) if times is None else times
+    stamps = _time_index(z) if times is None else times
     if stamps is None:
         raise ValueError("the sampling interval is not known: give `dt`, or `times=`")
     if len(stamps) != len(values):
@@ -94,7 +99,7 @@ def as_interval(value: Any, name: str = "dt") -> tuple[float, str | None]:
     return length, unit
 
 
-def time_index(z: Any) -> Any:
+def _time_index(z: Any) -> Any:
     """A pandas object's index, if it holds dates, durations or floats and not mere labels."""
     pandas = sys.modules.get("pandas")
     if pandas is None or not isinstance(z, pandas.Series | pandas.DataFrame):
