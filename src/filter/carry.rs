@@ -19,7 +19,7 @@ pub(super) struct Carry<const N: usize, const P: usize, T = Lanes> {
 
 impl<const N: usize, const P: usize, T: Copy> Carry<N, P, T> {
     #[inline(always)]
-    pub fn filled(value: T) -> Self {
+    pub const fn filled(value: T) -> Self {
         Self {
             belief: Belief { weights: [value; N], slopes: [[value; N]; P] },
             log_scale: value,

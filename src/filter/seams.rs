@@ -17,7 +17,6 @@ const TOLERANCE: f64 = 1e-10;
 const REPAIRS: usize = 2;
 
 /// Eight segments, in each of `K` sweeps.
-#[derive(Clone)]
 pub(super) struct Group<const N: usize, const P: usize, const K: usize> {
     starts: [Belief<N, P, Lanes>; K],
     pub ends: [Carry<N, P>; K],
@@ -53,8 +52,12 @@ pub(super) fn settle<const N: usize, const P: usize, const K: usize>(
 
 impl<const N: usize, const P: usize, const K: usize> Group<N, P, K> {
     fn all(plan: &Plan, starts: [&Belief<N, P>; K]) -> Vec<Self> {
-        let ends = [Carry::filled(Lanes::default()); K];
-        vec![Self { starts: starts.map(Belief::splat), ends, stale: true }; plan.groups.len()]
+        let fresh = |_| Self {
+            starts: std::array::from_fn(|k| Belief::splat(starts[k])),
+            ends: [const { Carry::filled(Lanes([0.0; LANES])) }; K],
+            stale: true,
+        };
+        plan.groups.iter().map(fresh).collect()
     }
 }
 
@@ -94,9 +97,9 @@ fn mend<const N: usize, const P: usize, const K: usize>(
 ) -> bool {
     for (k, sweep) in sweeps.iter().enumerate() {
         for [before, after] in plan.seams(sweep.backward) {
-            let end = groups[before.group].ends[k].belief.get(before.lane);
-            let group = &mut groups[after.group];
-            if !agree(&end, &group.starts[k].get(after.lane)) {
+            let end = &groups[before.group].ends[k].belief;
+            if !agree((end, before.lane), (&groups[after.group].starts[k], after.lane)) {
+                let (end, group) = (end.get(before.lane), &mut groups[after.group]);
                 group.starts[k].set(after.lane, &end);
                 group.stale = true;
             }
@@ -105,11 +108,21 @@ fn mend<const N: usize, const P: usize, const K: usize>(
     groups.iter().any(|group| group.stale)
 }
 
-fn agree<const N: usize, const P: usize>(a: &Belief<N, P>, b: &Belief<N, P>) -> bool {
-    (0..N).all(|j| {
-        let close = |x: f64, y: f64| (x - y).abs() <= TOLERANCE * (a.weights[j] + x.abs()) + 1e-120;
-        close(a.weights[j], b.weights[j]) && (0..P).all(|p| close(a.slopes[p][j], b.slopes[p][j]))
-    })
+/// Whether two beliefs, each in the given lane, are the same but for rounding.
+fn agree<const N: usize, const P: usize>(
+    (a, lane): (&Belief<N, P, Lanes>, usize),
+    (b, other): (&Belief<N, P, Lanes>, usize),
+) -> bool {
+    let mut all = true;
+    for j in 0..N {
+        let close = |x: &Lanes, y: &Lanes| {
+            let (x, y) = (x.0[lane], y.0[other]);
+            (x - y).abs() <= TOLERANCE * (a.weights[j].0[lane] + x.abs()) + 1e-120
+        };
+        all &= close(&a.weights[j], &b.weights[j]);
+        (0..P).for_each(|p| all &= close(&a.slopes[p][j], &b.slopes[p][j]));
+    }
+    all
 }
 
 /// Finds the starts of sweep `k` with no guess.

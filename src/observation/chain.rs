@@ -75,6 +75,6 @@ impl Chain {
     /// on the state. The evidence has to outlast its own fluctuations and the odds against a jump.
     pub fn memory(&self, divergence: f64) -> f64 {
         let odds = -self.total().min(1.0).ln();
-        8.0 + 1.0 / (divergence / (70.0 + 4.0 * odds) + self.total() / 26.0)
+        2.0 + 1.0 / (divergence / (70.0 + 4.0 * odds) + self.total() / 26.0)
     }
 }

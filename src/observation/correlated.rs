@@ -113,7 +113,7 @@ impl<const P: usize> Observation<4, P> for Correlated<P> {
 
     fn memory(&self) -> f64 {
         let distance = (self.laws[WINDOWS - 1][0] - self.laws[0][0]) * self.laws[0][1];
-        self.chain.memory(distance * distance / 2.0) + 2.0 * LAGS as f64
+        self.chain.memory(distance * distance / 2.0) + 4.0 * LAGS as f64
     }
 
     #[inline(always)]

@@ -29,6 +29,8 @@ const OVER_TWIN: f64 = 4.0;
 /// With this many samples and rates known this well, the outer products of the scores give the
 /// observed information to a few percent, and save a pass for each parameter.
 const LARGE: (usize, f64) = (200_000, 0.04);
+/// So many samples of a state do the same for its level and noise.
+const SURE_LEVEL: f64 = 5000.0;
 
 const NO_SWITCHING: &str =
     "Nothing sets the trace apart from noise. Record for longer, or with less noise.";
@@ -83,6 +85,14 @@ fn batch_length(model: &Model, data: Data<'_>) -> usize {
     ((BATCH.0 / model.chain().switches()) as usize).min(data.len() / BATCH.1).max(1)
 }
 
+/// Whether so many samples clearly belong to each state that only the rates are in any doubt.
+fn has_sure_levels(top: &Maximum) -> bool {
+    let count = top.noise_shape(0).count.min(top.noise_shape(1).count);
+    matches!(top.model.noise, Noise::Gaussian(_))
+        && top.model.clearance() > 2.0 * CLEAR
+        && count > SURE_LEVEL
+}
+
 pub(super) fn plain(
     top: Maximum,
     misfit: Option<Misfit>,
@@ -106,6 +116,7 @@ pub(super) fn plain(
     let errors = match misfit {
         Some(_) => Errors::Sandwich(batch_length(model, data)),
         None if survey.seen >= LARGE.0 && top.rate_error() < LARGE.1 => Errors::OuterProducts,
+        None if survey.seen >= LARGE.0 && has_sure_levels(&top) => Errors::ObservedRates,
         None => Errors::Observed,
     };
     fit.covariance = top.covariance(data, errors)?;

@@ -12,6 +12,8 @@ use crate::{Noise, Result};
 pub(crate) enum Errors {
     /// From the outer products of the samples' scores, at no further cost.
     OuterProducts,
+    /// The same, but with the observed information among the rates, at two cheap passes.
+    ObservedRates,
     /// From the observed information, at one pass for each free parameter.
     Observed,
     /// From the observed information and the scatter of the scores of batches this long; these
@@ -31,7 +33,7 @@ impl Maximum {
         };
         let mut information = among_free(outer);
         if errors != Errors::OuterProducts {
-            let observed = among_free(&self.observed_information(data)?);
+            let observed = among_free(&self.observed_information(data, errors)?);
             if newton::inverse(&observed).is_some() {
                 information = observed;
             }
@@ -53,10 +55,13 @@ impl Maximum {
     }
 
     /// Minus the Hessian, by differences of the exact score.
-    fn observed_information(&self, data: Data<'_>) -> Result<DMatrix<f64>> {
+    fn observed_information(&self, data: Data<'_>, errors: Errors) -> Result<DMatrix<f64>> {
         let (at, here) = &self.last;
         let mut information = here.information.clone();
-        for (i, moved) in self.chart.coordinates.iter().enumerate() {
+        let last = if errors == Errors::ObservedRates { 1 } else { PARAMETERS };
+        for (i, moved) in
+            self.chart.coordinates.iter().filter(|moved| moved.start <= last).enumerate()
+        {
             let (mut nearby, mut step) = (at.clone(), 1e-5);
             if let (Noise::Gaussian(sds), 2 | 3) = (&self.model.noise, moved.start) {
                 // A step that a level on a large offset can still resolve.

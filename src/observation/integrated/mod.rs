@@ -101,7 +101,7 @@ impl<const P: usize> Observation<2, P> for Integrated<P> {
 
     /// However clear a sample, a jump at the very end of its interval leaves some doubt.
     fn memory(&self) -> f64 {
-        self.chain.memory(self.divergence) + 4.0
+        self.chain.memory(self.divergence) + 10.0
     }
 
     #[inline(always)]
