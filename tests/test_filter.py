@@ -8,6 +8,8 @@ import hidden_telegraph as ht
 import numpy as np
 import pytest
 import twin
+from hypothesis import given
+from hypothesis import strategies as st
 
 TOLERANCE = {"point": 1e-9, "integrated": 1e-6}
 CASES = {
@@ -96,6 +98,22 @@ def test_score_and_sensitivity_match_finite_differences(case, sampling):
         assert score[p] * rate == pytest.approx(slope, rel=1e-5, abs=2e-5)
         slopes = (up.filter(z) - down.filter(z))[:, 0] / 2e-4
         np.testing.assert_allclose(sensitivity[:, p] * rate, slopes, rtol=0, atol=2e-6)
+
+
+@given(st.lists(st.floats(0, 1), min_size=5, max_size=5), st.integers(0, 10**6))
+def test_an_integrated_sample_counts_the_same_in_a_trace_of_any_length(shares, seed):
+    """The table's reach follows the length, and gaps add length but no evidence."""
+    up, down, noise, ratio, n = np.geomspace([1e-4, 1e-4, 3e-3, 0.3, 2], [2, 2, 3, 3, 400], 101)[
+        (100 * np.array(shares)).astype(int), range(5)
+    ]
+    model = ht.Model((up, down), (5, 4), (noise, noise * ratio), 1.0)
+    z = model.simulate(int(n), seed).values
+    z += 2 * noise * np.random.default_rng(seed).standard_normal(len(z))
+    longer = np.r_[z, np.full(100_000, np.nan)]
+    assert model.loglik(longer) == pytest.approx(model.loglik(z), abs=1e-6 + 1e-7 * len(z))
+    np.testing.assert_allclose(
+        model.score(longer) * model.rates, model.score(z) * model.rates, rtol=0, atol=2e-5
+    )
 
 
 def test_equally_likely_paths_give_one_jump():

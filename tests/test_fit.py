@@ -52,20 +52,21 @@ def test_no_hints_reach_the_maximum_that_the_truth_leads_to():
     assert missed <= 2
 
 
+def errors_by_differences(cost, x):
+    steps = 1e-3 * np.eye(len(x))
+    hessian = [
+        [cost(x + a + b) - cost(x + a - b) - cost(x - a + b) + cost(x - a - b) for a in steps]
+        for b in steps
+    ]
+    return np.sqrt(np.diag(np.linalg.inv(np.array(hessian) / 4e-6)))
+
+
 @both_samplings
 def test_estimates_and_errors_are_those_of_a_general_optimiser(sampling):
     model = ht.Model((30.0, 80.0), (2, 5), (0.6, 1.1), 1e-3, sampling)
     z = model.simulate(6000, seed=5).values
     result, (top, cost) = ht.fit(z, 1e-3), general_maximum(model, z, per_state=True)
-    steps = 1e-3 * np.eye(6)
-    hessian = [
-        [
-            cost(top.x + a + b) - cost(top.x + a - b) - cost(top.x - a + b) + cost(top.x - a - b)
-            for a in steps
-        ]
-        for b in steps
-    ]
-    errors = np.sqrt(np.diag(np.linalg.inv(np.array(hessian) / 4e-6)))
+    errors = errors_by_differences(cost, top.x)
     assert (result.sampling, result.noise) == (sampling, "per_state")
     assert result.loglik == pytest.approx(result.model.loglik(z), rel=1e-12)
     assert result.loglik == pytest.approx(-top.fun, abs=1e-4)
@@ -73,6 +74,21 @@ def test_estimates_and_errors_are_those_of_a_general_optimiser(sampling):
     np.testing.assert_allclose(result.rates_se / result.rates, errors[:2], rtol=3e-3)
     np.testing.assert_allclose(result.levels_se, 0.6 * errors[2:4], rtol=3e-3)
     np.testing.assert_allclose(np.sqrt(np.diag(result.cov)), result.rates_se)
+
+
+@both_samplings
+def test_a_long_trace_with_few_switches_has_the_observed_errors(sampling):
+    z = ht.Model((4e-5, 6e-5), (0, 1), 0.4, 1.0, sampling).simulate(250_000, seed=5).values
+    result = ht.fit(z, 1.0, sampling=sampling)
+
+    def cost(x):
+        return -ht.Model(np.exp(x[:2]), x[2:4], np.exp(x[4]), 1.0, sampling).loglik(z)
+
+    top = np.r_[np.log(result.rates), result.levels, np.log(result.noise_sd[0])]
+    errors = errors_by_differences(cost, top)
+    # The outer products, which the levels take, are off by about one over the root of the count.
+    np.testing.assert_allclose(result.rates_se / result.rates, errors[:2], rtol=3e-3)
+    np.testing.assert_allclose(result.levels_se, errors[2:4], rtol=4 / np.sqrt(len(z) / 10))
 
 
 @both_samplings

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import os
 import sys
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,6 +21,8 @@ _Array = TypeVar("_Array", bound=NDArray[Any])
 
 def as_numbers(z: object) -> NDArray[Any]:
     """A real or complex array of any shape with NaN for gaps, copied only if it must be."""
+    if _is_plain(z):
+        return z
     if isinstance(z, str | os.PathLike):
         raise DataError(f"expected samples, not the name {z!r}; load a file with `read` first")
     if hasattr(z, "jump_times"):
@@ -43,6 +45,11 @@ def as_numbers(z: object) -> NDArray[Any]:
     return z
 
 
+def _is_plain(z: object) -> TypeGuard[Floats]:
+    """The usual trace, which skips every check: on a short one they cost as much as the pass."""
+    return type(z) is np.ndarray and z.dtype is _FLOAT64 and z.strides == (8,) and z.flags.aligned
+
+
 def _unwrapped(z: Any) -> NDArray[Any]:
     """The plain array behind a masked array, a pandas object or a sequence."""
     masked = sys.modules.get("numpy.ma")
@@ -58,7 +65,7 @@ def _unwrapped(z: Any) -> NDArray[Any]:
 
 def as_samples(z: object) -> NDArray[Any]:
     """One real trace as a one-dimensional array."""
-    if type(z) is np.ndarray and z.dtype is _FLOAT64 and z.strides == (8,) and z.flags.aligned:
+    if _is_plain(z):
         return z
     array = as_numbers(z)
     if array.dtype.kind == "c":

@@ -17,6 +17,7 @@ from ._channels import as_channels, as_level_vectors, real_channels, stacked
 from ._errors import DataError
 from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
 from ._options import fit_options
+from ._progress import progress_bar
 from ._trace import Trace
 
 if TYPE_CHECKING:
@@ -181,22 +182,18 @@ def _run(
     executor: Executor | None,
     progress: bool | None,
 ) -> _Rows:
-    from tqdm.auto import tqdm
-
     batches = list(_batches(items))
     jobs = [] if executor is None else [executor.submit(_fit_batch, b, *settings) for b in batches]
     numbers: list[Floats] = [np.empty(0)]
     words: list[tuple[str, str, str, str]] = []
-    hidden = None if progress is None else not progress
     try:
-        with tqdm(
-            total=len(items), unit="trace", disable=hidden, delay=0 if progress else 1
-        ) as bar:
+        with progress_bar(len(items), progress) as advance:
             for k, batch in enumerate(batches):
                 done = jobs[k].result() if jobs else _fit_batch(batch, *settings)
                 numbers.append(done[0])
                 words += done[1]
-                bar.update(len(batch))
+                if advance:
+                    advance(len(batch))
     finally:
         for job in jobs:
             job.cancel()

@@ -20,7 +20,7 @@ Timing: TypeAlias = float | list[Floats]
 
 def is_pool(z: object) -> bool:
     """Whether `z` is a list of traces rather than a list of samples."""
-    return isinstance(z, list | tuple) and len(z) > 0 and _is_sized(z[0])
+    return isinstance(z, (list, tuple)) and len(z) > 0 and _is_sized(z[0])
 
 
 def _is_sized(item: object) -> bool:
@@ -111,7 +111,7 @@ def _time_index(z: Any) -> Any:
 def timing(traces: Sequence[Trace]) -> Timing:
     """The interval that all traces share, or else the times of each."""
     first = traces[0].dt
-    if first and all(t.dt and abs(t.dt - first) <= 1e-6 * first for t in traces):
+    if first and all(t.dt and abs(t.dt - first) <= 1e-6 * first for t in traces[1:]):
         return first
     return [_times(trace) for trace in traces]
 

@@ -11,6 +11,8 @@ from ._arrays import as_pair
 
 Switch: TypeAlias = bool | Literal["auto"]
 
+_BOOLEANS = bool, np.bool_
+
 
 def fit_options(
     *,
@@ -40,14 +42,14 @@ def fit_options(
 
 def as_flag(name: str, value: object) -> bool:
     """A real boolean: any word, even "no", would otherwise count as true."""
-    if not isinstance(value, bool | np.bool_):
+    if not isinstance(value, _BOOLEANS):
         raise ValueError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
 def _switch(name: str, value: object) -> bool | None:
-    if isinstance(value, bool | np.bool_):
-        return bool(value)
     if isinstance(value, str) and value == "auto":
         return None
+    if isinstance(value, _BOOLEANS):
+        return bool(value)
     raise ValueError(f"{name} must be True, False or 'auto', not {value!r}")

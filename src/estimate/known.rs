@@ -8,10 +8,6 @@ use super::excerpt::quantile;
 use crate::error::ensure;
 use crate::{Model, Noise, Result, Samples, Sampling};
 
-/// The rates per sample that an estimator may try. Past the upper ones, samples are independent.
-const SLOWEST: f64 = 1e-13;
-const FASTEST_POINT: f64 = 5.0;
-const FASTEST_INTEGRATED: f64 = 20.0;
 /// Further than this many standard deviations from the levels, a density's logarithm overflows.
 const FARTHEST: f64 = 1e100;
 /// Noise reaches this many standard deviations at most, and seldom more than the second number.
@@ -176,9 +172,8 @@ impl Known {
     /// The lowest and highest rate at which the filter is run.
     pub(crate) fn limits(&self) -> [f64; 2] {
         let [low, high] = self.bounds.unwrap_or([0.0, f64::INFINITY]);
-        let point = self.template.sampling == Sampling::Point;
-        let fastest = if point { FASTEST_POINT } else { FASTEST_INTEGRATED };
-        [low.max(SLOWEST / self.dt()), high.min(fastest / self.dt())]
+        let [slowest, fastest] = self.template.sampling.rates_sought().map(|rate| rate / self.dt());
+        [low.max(slowest), high.min(fastest)]
     }
 
     /// The rates moved into the bounds, if there are any. NaN stays NaN.

@@ -20,8 +20,7 @@ pub(crate) mod start;
 mod status;
 pub(crate) mod survey;
 
-pub use channels::Projection;
-pub use channels::{ChannelFit, fit_channels};
+pub use channels::{ChannelFit, Projection, fit_channels};
 pub use fit::{Clock, Fit, FitOptions, NoiseKind, Quantity, fit, fit_each};
 pub use known::Known;
 pub use mle_process::mle_process;

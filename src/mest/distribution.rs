@@ -6,12 +6,7 @@ use crate::Result;
 use crate::error::ensure;
 
 /// The value below which a standard normal variable lies with probability `p`; NaN outside [0, 1].
-///
-/// ```
-/// let z = hidden_telegraph::mest::normal_quantile(0.975);
-/// assert!((z - 1.959963984540054).abs() < 1e-14);
-/// ```
-pub fn normal_quantile(p: f64) -> f64 {
+fn normal_quantile(p: f64) -> f64 {
     let tail = p.min(1.0 - p);
     if tail == 0.0 {
         return f64::INFINITY.copysign(p - 0.5);
@@ -29,6 +24,12 @@ pub fn normal_quantile(p: f64) -> f64 {
 }
 
 /// The half-width, in standard errors, of a two-sided interval with coverage `level`.
+///
+/// ```
+/// let z = hidden_telegraph::mest::critical_value(0.95)?;
+/// assert!((z - 1.959963984540054).abs() < 1e-14);
+/// # Ok::<(), hidden_telegraph::Error>(())
+/// ```
 pub fn critical_value(level: f64) -> Result<f64> {
     ensure!(level > 0.0 && level < 1.0, Parameter, "level must lie between 0 and 1, not {level:?}");
     Ok(-normal_quantile((1.0 - level) / 2.0))
@@ -48,7 +49,7 @@ pub(crate) fn student_critical_value(level: f64, degrees: f64) -> Result<f64> {
 }
 
 /// The probability that a chi-squared variable with `degrees` degrees of freedom exceeds `x`.
-pub fn chi_squared_tail(x: f64, degrees: usize) -> f64 {
+pub(crate) fn chi_squared_tail(x: f64, degrees: usize) -> f64 {
     if x <= 0.0 || x == f64::INFINITY {
         return f64::from(x <= 0.0);
     }

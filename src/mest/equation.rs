@@ -1,5 +1,8 @@
 //! What the caller supplies, and its value at one point.
 
+use std::iter::StepBy;
+use std::ops::Range;
+
 use nalgebra::{DMatrix, DVector};
 
 use super::linear::{columns, dot, pseudo_inverse, sum};
@@ -9,6 +12,12 @@ use crate::{Error, Result};
 
 /// Rows summed at a time: they stay in cache, and rounding errors stay small.
 pub(crate) const ROWS: usize = 1024;
+
+/// Shares `rows` among a fixed number of jobs. Each gets the starts of its blocks of [`ROWS`].
+pub(super) fn shares_of(rows: Range<usize>) -> impl ExactSizeIterator<Item = StepBy<Range<usize>>> {
+    let (end, span) = (rows.end, rows.end.div_ceil(16).next_multiple_of(ROWS));
+    rows.step_by(span).map(move |first| (first..end.min(first + span)).step_by(ROWS))
+}
 
 /// An estimating equation `Σ_t ψ_t(u) = 0`. Any closure from `&[f64]` to a matrix is one.
 pub trait Equation {
@@ -68,10 +77,9 @@ impl Point {
         let (n, mean, all) = (terms.nrows(), column_means(&terms), columns(&terms));
         let constant = |column: &[f64]| column.iter().all(|&x| x == column[0]);
         let varying: Vec<usize> = (0..q).filter(|&i| !constant(all[i])).collect();
-        let span = n.div_ceil(16).next_multiple_of(ROWS);
-        let parts = parallel::map((0..n).step_by(span), n * q, |first| {
+        let parts = parallel::map(shares_of(0..n), n * q, |blocks| {
             let (mut part, mut centred) = (DMatrix::zeros(q, q), vec![Vec::new(); q]);
-            for start in (first..n.min(first + span)).step_by(ROWS) {
+            for start in blocks {
                 check_interrupt()?;
                 for &i in &varying {
                     let (rows, centre) = (&all[i][start..n.min(start + ROWS)], mean[i]);

@@ -23,8 +23,8 @@ mod prewhiten;
 mod root;
 
 pub use bandwidth::Bandwidth;
-pub(crate) use distribution::student_critical_value;
-pub use distribution::{chi_squared_tail, critical_value, normal_quantile};
+pub use distribution::critical_value;
+pub(crate) use distribution::{chi_squared_tail, student_critical_value};
 pub use equation::Equation;
 pub use estimate::{Estimate, Options, Wald};
 pub use kernel::Kernel;

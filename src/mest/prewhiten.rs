@@ -2,13 +2,10 @@
 
 use nalgebra::DMatrix;
 
+use super::equation::{ROWS, shares_of};
 use super::linear::{SINGULAR, columns, dot, invert, pseudo_inverse};
 use crate::parallel::{self, check_interrupt};
 use crate::{Error, Result};
-
-/// Rows handled at a time, so that all columns stay in cache.
-const BLOCK: usize = 1024;
-const JOBS: usize = 16;
 
 /// Replaces the rows of `x` from `order` on by their residuals on the `order` rows before, and
 /// returns `(I − A₁ − … − A_p)⁻¹`, which restores the colour of a long-run covariance.
@@ -25,18 +22,18 @@ pub(super) fn prewhiten(x: &mut DMatrix<f64>, order: usize) -> Result<DMatrix<f6
 
     // From the end, so that a block's past is still in place.
     let values = x.as_mut_slice();
-    let mut residuals = vec![0.0; BLOCK * q];
-    for start in (order..n).step_by(BLOCK).rev() {
+    let mut residuals = vec![0.0; ROWS * q];
+    for start in (order..n).step_by(ROWS).rev() {
         check_interrupt()?;
-        let len = BLOCK.min(n - start);
-        for (i, residual) in residuals.chunks_mut(BLOCK).enumerate() {
+        let len = ROWS.min(n - start);
+        for (i, residual) in residuals.chunks_mut(ROWS).enumerate() {
             residual[..len].copy_from_slice(&values[i * n + start..][..len]);
             for k in 0..order * q {
                 let (slope, past) = (slopes[(k, i)], &values[k % q * n + start - 1 - k / q..]);
                 residual[..len].iter_mut().zip(past).for_each(|(r, x)| *r -= slope * x);
             }
         }
-        for (i, residual) in residuals.chunks(BLOCK).enumerate() {
+        for (i, residual) in residuals.chunks(ROWS).enumerate() {
             values[i * n + start..][..len].copy_from_slice(&residual[..len]);
         }
     }
@@ -49,12 +46,11 @@ pub(super) fn prewhiten(x: &mut DMatrix<f64>, order: usize) -> Result<DMatrix<f6
 fn regress(columns: &[&[f64]], order: usize) -> Result<DMatrix<f64>> {
     let (n, q) = (columns[0].len(), columns.len());
     let terms = order * q;
-    let span = n.div_ceil(JOBS).next_multiple_of(BLOCK);
-    let parts = parallel::map((order..n).step_by(span), n * terms, |first| {
+    let parts = parallel::map(shares_of(order..n), n * terms, |blocks| {
         let (mut gram, mut cross) = (DMatrix::zeros(terms, terms), DMatrix::zeros(terms, q));
-        for start in (first..n.min(first + span)).step_by(BLOCK) {
+        for start in blocks {
             check_interrupt()?;
-            let past = |k: usize| &columns[k % q][start - 1 - k / q..][..BLOCK.min(n - start)];
+            let past = |k: usize| &columns[k % q][start - 1 - k / q..][..ROWS.min(n - start)];
             for k in 0..terms {
                 (0..=k).for_each(|l| gram[(k, l)] += dot(past(k), past(l)));
                 (0..q).for_each(|i| cross[(k, i)] += dot(past(k), &columns[i][start..]));

@@ -31,6 +31,11 @@ impl Sampling {
             Self::Point => "point",
         }
     }
+
+    /// The rates per sample that a search may try. Past the higher, samples are all but independent.
+    pub(crate) fn rates_sought(self) -> [f64; 2] {
+        [1e-14, if self == Self::Point { 5.0 } else { 20.0 }]
+    }
 }
 
 impl FromStr for Sampling {

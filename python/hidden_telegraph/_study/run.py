@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,6 +14,7 @@ from .._arrays import Floats, as_count, as_threads, frozen
 from .._errors import FitWarning, TooLargeError
 from .._known import as_times
 from .._model import Model, as_seed
+from .._progress import Advance, progress_bar
 from .estimators import Estimators, build, choose
 from .result import Study
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 Plan: TypeAlias = tuple[_core.Model, list[int], list[float] | None, list[tuple[str, Any]], int]
-Progress: TypeAlias = Callable[[int], object] | None
 
 MAX_ESTIMATES = 2 * 10**8
 # A task takes about this many samples, a fraction of a second, within these numbers of tasks.
@@ -73,7 +72,7 @@ def study(
         raise TooLargeError(f"{size:.1e} estimates are past the limit of {MAX_ESTIMATES:.0e}")
 
     draws = np.empty((replications, len(chosen), len(times), 2, 2))
-    with _bar(replications, progress) as advance:
+    with progress_bar(replications, progress) as advance:
         if executor is None:
             _core.study_fill(plan, 0, draws.reshape(-1), advance, as_threads(threads))
         else:
@@ -87,21 +86,9 @@ def study(
     return result
 
 
-@contextlib.contextmanager
-def _bar(total: int, shown: bool | None) -> Iterator[Progress]:
-    if shown is False:
-        yield None
-        return
-    from tqdm import tqdm
-
-    # tqdm's watchdog is a thread, and a process with threads cannot fork safely.
-    bar_type: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
-    hidden, delay = (False, 0) if shown else (None, 1)
-    with bar_type(total=total, unit=" traces", disable=hidden, delay=delay, miniters=1) as bar:
-        yield bar.update
-
-
-def _spread(executor: Executor, plan: Plan, draws: Floats, advance: Progress, threads: int) -> None:
+def _spread(
+    executor: Executor, plan: Plan, draws: Floats, advance: Advance | None, threads: int
+) -> None:
     from concurrent.futures import as_completed
 
     tasks = min(max(len(draws) * max(plan[1]) // _TASK_SAMPLES, _TASKS[0]), _TASKS[1])

@@ -8,12 +8,8 @@ use super::{Freedom, PARAMETERS, RAREST, Tie};
 use crate::filter::Totals;
 use crate::mest::newton::Quadratic;
 use crate::model::Data;
-use crate::{Model, Noise, Result, Sampling};
+use crate::{Model, Noise, Result};
 
-/// The search's range of rates per sample. Past the upper ends, samples are all but independent.
-const SLOWEST: f64 = 1e-14;
-const FASTEST_POINT: f64 = 5.0;
-const FASTEST_INTEGRATED: f64 = 20.0;
 /// Noise is not followed below this share of the step, or of the other state's noise: on a
 /// noiseless or quantised level the likelihood would grow without end.
 const QUIETEST: f64 = 1e-6;
@@ -63,10 +59,9 @@ impl Chart {
 
     pub fn bounds(&self) -> Vec<(f64, f64)> {
         let model = &self.origin;
-        let fastest =
-            if model.sampling == Sampling::Point { FASTEST_POINT } else { FASTEST_INTEGRATED };
+        let [slowest, fastest] = model.sampling.rates_sought().map(|rate| rate / model.dt);
         let (slow, fast) = self.freedom.bounds.unwrap_or((0.0, f64::INFINITY));
-        let rates = [slow, fast].map(|rate| rate.clamp(SLOWEST / model.dt, fastest / model.dt));
+        let rates = [slow, fast].map(|rate| rate.clamp(slowest, fastest));
         let loudest = model.noise_sd()[0].max(model.noise_sd()[1]);
         let mut quietest = QUIETEST * loudest.max(model.step().abs());
         if self.freedom.scales == Tie::Each {

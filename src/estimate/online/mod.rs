@@ -139,13 +139,14 @@ impl Online {
     }
 
     /// A checksum of samples from all along the stream, by which to know a recording again.
-    pub fn fingerprint(&self) -> u32 {
+    #[cfg(feature = "python")]
+    pub(crate) fn fingerprint(&self) -> u32 {
         self.state.fingerprint
     }
 
     /// The fingerprint of a stream once `chunk` has followed its first `seen` samples, whose own
     /// was `before`. That of no samples is zero.
-    pub fn fingerprint_after(before: u32, seen: usize, chunk: &dyn Samples) -> u32 {
+    pub(crate) fn fingerprint_after(before: u32, seen: usize, chunk: &dyn Samples) -> u32 {
         let (mut bytes, mut sample) = (Vec::new(), [0.0]);
         let first = (FINGERPRINT_STRIDE - seen % FINGERPRINT_STRIDE) % FINGERPRINT_STRIDE;
         for index in (first..chunk.len()).step_by(FINGERPRINT_STRIDE) {
@@ -159,7 +160,8 @@ impl Online {
     }
 
     /// Whether the levels, noise, bounds and all other settings are those of `other`.
-    pub fn has_settings_of(&self, other: &Self) -> bool {
+    #[cfg(feature = "python")]
+    pub(crate) fn has_settings_of(&self, other: &Self) -> bool {
         self.state.memory == other.state.memory
             && match (&self.state.method, &other.state.method) {
                 (Method::Following(a), Method::Following(b)) => a.known == b.known,

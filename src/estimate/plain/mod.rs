@@ -112,7 +112,10 @@ impl Search {
                 climbed.map(|climbed| leaders(climbed, size, BEHIND[usize::from(whole)]))
             })?;
         }
-        let polish = |old: &Maximum| self.climb(&old.model, old.freedom(), data, tolerance(total));
+        // However long the trace, few switches leave the likelihood far from a parabola.
+        let switches = candidates[0].model.chain().switches() * total as f64;
+        let tolerance = tolerance(total).min(1e-5 * switches.max(1.0));
+        let polish = |old: &Maximum| self.climb(&old.model, old.freedom(), data, tolerance);
         let polished = candidates.iter().map(polish).collect::<Result<_>>()?;
         let mut best = leaders(polished, total, 0.0).swap_remove(0);
         if data.timed || !self.is_toss_up(&best.model) {
@@ -124,7 +127,7 @@ impl Search {
             return Ok(best);
         }
         if total < LONG {
-            return maximize(&other, best.freedom(), data, tolerance(total));
+            return maximize(&other, best.freedom(), data, tolerance);
         }
         (best.model, best.loglik) = (other, loglik);
         Ok(best)
