@@ -4,6 +4,7 @@
 //! samplings run side by side until one falls behind, so a long trace is read only a few times.
 
 pub(crate) mod rivals;
+mod toss_up;
 
 use super::excerpt::{ladder, on_excerpt};
 use super::likelihood::{Freedom, Maximum, RAREST, Tie, maximize};
@@ -18,8 +19,6 @@ const SKETCH_ERROR: f64 = 0.3;
 const WORTH_CLIMBING: f64 = 6.0;
 /// In a trace this short, brief dwells may leave too little correlation to start from.
 const SHORT: usize = 5000;
-/// In a trace this long, a toss-up's two maxima are the same to a small part of their errors.
-const LONG: usize = 200_000;
 /// The tolerance of climbs that only compare models or lead to another climb.
 const ROUGH: f64 = 1.0;
 /// A sampling this far behind in log-likelihood is dropped: on an excerpt, and on all the data.
@@ -52,6 +51,8 @@ pub(crate) struct Sketch {
     candidates: Vec<Maximum>,
     /// The size of the excerpt.
     pub size: usize,
+    /// Whether integrated sampling is left for the end.
+    is_toss_up: bool,
 }
 
 impl Sketch {
@@ -76,10 +77,10 @@ impl Search {
                 }
                 let first = self.first_climb(start.model, excerpt)?;
                 let enough = first.rate_error() < SKETCH_ERROR;
-                enough.then(|| self.branch(first, excerpt, BEHIND[0])).transpose()
+                enough.then(|| self.branch(first, excerpt, total)).transpose()
             })?;
-            if let Some(candidates) = found {
-                return Ok(Sketch { candidates, size });
+            if let Some(sketch) = found {
+                return Ok(Sketch { size, ..sketch });
             }
         }
         let mut first = self.first_climb(start(data, survey, self.levels)?.model, data)?;
@@ -90,11 +91,10 @@ impl Search {
                 self.first_climb(start_from_histogram(data, survey, self.levels)?, data)?;
             first = if second.loglik > first.loglik + ROUGH { second } else { first };
         }
-        let candidates = match rivals::gain(&first, survey) > rivals::needed(survey) / 4.0 {
-            true => self.branch(first, data, BEHIND[1])?,
-            false => vec![first],
-        };
-        Ok(Sketch { candidates, size: total })
+        match rivals::gain(&first, survey) > rivals::needed(survey) / 4.0 {
+            true => self.branch(first, data, total),
+            false => Ok(Sketch { candidates: vec![first], size: total, is_toss_up: false }),
+        }
     }
 
     /// Takes a sketch to the maximum on all the data.
@@ -117,29 +117,8 @@ impl Search {
         let tolerance = tolerance(total).min(1e-5 * switches.max(1.0));
         let polish = |old: &Maximum| self.climb(&old.model, old.freedom(), data, tolerance);
         let polished = candidates.iter().map(polish).collect::<Result<_>>()?;
-        let mut best = leaders(polished, total, 0.0).swap_remove(0);
-        if data.timed || !self.is_toss_up(&best.model) {
-            return Ok(best);
-        }
-        let other = as_integrated(&best);
-        let loglik = other.totals::<0>(data)?.loglik;
-        if loglik < best.loglik {
-            return Ok(best);
-        }
-        if total < LONG {
-            return maximize(&other, best.freedom(), data, tolerance);
-        }
-        (best.model, best.loglik) = (other, loglik);
-        Ok(best)
-    }
-
-    /// Whether a sample that holds a jump looks so like any other that both samplings give the same
-    /// estimates. Then the dearer one is tried only at the end.
-    fn is_toss_up(&self, model: &Model) -> bool {
-        let Noise::Gaussian([first, second]) = model.noise else { return false };
-        let contrast = (model.step() / first).powi(2);
-        let open = self.sampling.is_none() && model.sampling == Sampling::Point;
-        open && first == second && contrast < 1.0 && contrast * model.chain().total() < 0.02
+        let best = leaders(polished, total, 0.0).swap_remove(0);
+        if sketch.is_toss_up { toss_up::settle(best, data, tolerance) } else { Ok(best) }
     }
 
     /// The cheapest model first: point sampling and one noise level.
@@ -178,19 +157,21 @@ impl Search {
         maximize(&model, freedom, data, 0.1 * ROUGH)
     }
 
-    /// Each sampling that is allowed, from the first climb.
-    fn branch(&self, first: Maximum, data: Data<'_>, behind: f64) -> Result<Vec<Maximum>> {
-        let only_points = data.timed || matches!(self.law, Law::Binary(_));
-        let mut candidates = Vec::new();
-        if !only_points && self.sampling != Some(Sampling::Point) && !self.is_toss_up(&first.model)
-        {
+    /// Each sampling that is allowed, from the first climb on an excerpt of `total` samples.
+    fn branch(&self, first: Maximum, excerpt: Data<'_>, total: usize) -> Result<Sketch> {
+        let only_points = excerpt.timed || matches!(self.law, Law::Binary(_));
+        let sampling = if only_points { Some(Sampling::Point) } else { self.sampling };
+        let is_toss_up = sampling.is_none() && toss_up::applies(&first.model);
+        let (size, mut candidates) = (excerpt.len(), Vec::new());
+        if sampling != Some(Sampling::Point) && !is_toss_up {
             let model = first.model.clone().with_sampling(Sampling::Integrated);
-            candidates.push(self.climb(&model, first.freedom(), data, ROUGH)?);
+            candidates.push(self.climb(&model, first.freedom(), excerpt, ROUGH)?);
         }
-        if only_points || self.sampling != Some(Sampling::Integrated) {
-            candidates.push(self.widen(first, data, ROUGH)?);
+        if sampling != Some(Sampling::Integrated) {
+            candidates.push(self.widen(first, excerpt, ROUGH)?);
         }
-        Ok(leaders(candidates, data.len(), behind))
+        let candidates = leaders(candidates, size, BEHIND[usize::from(size == total)]);
+        Ok(Sketch { candidates, size, is_toss_up })
     }
 
     fn climb(
@@ -220,16 +201,6 @@ impl Search {
             widened.loglik - top.loglik > price(data.len()) && !widened.has_two_peaked_noise();
         Ok(if earned || self.law != Law::Gaussian(None) { widened } else { top })
     }
-}
-
-/// The integrated model with the spectrum of a point-sampled one. Averaging takes a little off the
-/// signal's variance, which the noise makes up.
-fn as_integrated(top: &Maximum) -> Model {
-    let model = &top.model;
-    let free = f64::from(top.freedom().scales != Tie::Fixed);
-    let lost = free * model.step().abs() * (model.chain().switches() / 6.0).sqrt();
-    let noise = Noise::Gaussian(model.noise_sd().map(|sd| sd.hypot(lost)));
-    Model { noise, sampling: Sampling::Integrated, ..model.clone() }
 }
 
 /// The log-likelihood that one more parameter must earn: a little more than BIC asks.
