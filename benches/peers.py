@@ -1,11 +1,13 @@
 """The same jobs in hmmlearn, deeptime and dynamax. Each maker returns calls by name.
 
 Peers get the true model for passes and a good start for fits, and dynamax is compiled beforehand.
+Its `fit_em` has no test of convergence, so its fit is a compiled EM step written here.
 A fit returns the levels and the transition matrix. hmmlearn simulates in a Python loop, far behind
 the other two, so that is not timed.
 """
 
 import logging
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -167,12 +169,14 @@ class Peers:
             Timed(best(calls[job]), peer) for peer, calls in self.calls.items() if job in calls
         )
 
-    def fastest_fit(self):
+    def fastest_fit(self, among=None):
         """The time to convergence, and the rates up and down that were found.
 
         All run EM from one start, so a few iterations tell which of them to run to the end.
         """
-        trials = {peer: once(lambda c=calls: c["fit"](8))[0] for peer, calls in self.calls.items()}
+        trials = {
+            peer: best(partial(self.calls[peer]["fit"], 8), 0.05) for peer in among or self.calls
+        }
         peer = min(trials, key=trials.get)
         seconds, (levels, transitions) = once(self.calls[peer]["fit"])
         if seconds < 1:

@@ -58,15 +58,22 @@ def passes():
 def fits():
     title = "Default fits on all threads, against EM run to convergence"
     table(title, "Job", *COLUMNS, "Our rates", "The peer's")
-    for n, noise_sd, target in (10**3, 0.25, 10), (10**6, 0.25, 25), (10**6, 2, 200):
+    own = "hmmlearn", "deeptime"
+    jobs = (
+        (10**3, 0.25, 10, None),
+        (10**3, 0.25, 10, own),
+        (10**6, 0.25, 25, None),
+        (10**6, 2, 200, None),
+    )
+    for n, noise_sd, target, among in jobs:
         model, z = case(n, noise_sd)
-        theirs, their_rates = Peers(model, z).fastest_fit()
+        theirs, their_rates = Peers(model, z).fastest_fit(among)
         found = ht.fit(z, DT)
         ours = ", ".join(map("{:.2f} ± {:.2f}".format, found.rates, found.rates_se))
         # Times compare only if both sides reach the same answer.
         agree = np.all(abs(their_rates - found.rates) < found.rates_se)
         peer = "{:.2f}, {:.2f}".format(*their_rates) + ("" if agree else " (DIFFERENT)")
-        label = f"`fit`, n = {power(n)}, noise {noise_sd}"
+        label = f"`fit`, n = {power(n)}, noise {noise_sd}" + ", peers' own fitters" * bool(among)
         at_least(label, best(partial(ht.fit, z, DT), 1), theirs, target, ours, peer)
 
 
