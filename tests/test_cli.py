@@ -109,6 +109,8 @@ def test_windows_give_rates_against_time():
         ("fit a.csv --noise pink", 2, "'pink'"),
         ("fit a.csv --noise-sd -1", 2, "noise_sd"),
         ("fit a.csv --plot a.txt", 2, ".png"),
+        ("fit a.csv -o t.xlsx", 2, ".csv, .tsv or .json"),
+        ("fit a.csv --json -o -", 2, "standard output"),
         ("fit a.csv -o ./a.csv", 2, "also an input"),
         ("fit a.csv -o link.csv", 2, "also an input"),
         ("fit a.csv -o t.csv --events t.csv", 2, "another output"),

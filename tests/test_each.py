@@ -82,3 +82,8 @@ def test_rows_with_channels_equal_single_fits():
     assert list(mixed.rate_up[[0, 3]]) == list(table.rate_up[:2])
     known = ht.fit_each([iq[0], ["a"]], 1e-3, levels=(0, 0.6 - 0.8j))
     assert known.rate_up[0] == ht.fit(iq[0], 1e-3, levels=(0, 0.6 - 0.8j)).rates[0]
+
+
+def test_a_table_of_columns_is_told_to_transpose():
+    with pytest.warns(ht.FitWarning, match="transpose"):
+        ht.fit_each(np.random.default_rng(1).normal(size=(200, 3)), 1.0)

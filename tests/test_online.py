@@ -177,6 +177,17 @@ def test_watch_reads_text_or_raw_samples_from_a_pipe():
     assert b"line 100000" in refused.stderr
 
 
+def test_watch_passes_a_pause_but_refuses_a_change_of_interval():
+    def log(intervals):
+        rows = zip(np.cumsum(intervals), Z, strict=False)
+        return ("t (ms),I\n" + "".join(f"{t},{z}\n" for t, z in rows)).encode()
+
+    assert watch(data=log([1] * 9000 + [5000] + [1] * 9000)).returncode == 0
+    refused = watch(data=log([1] * 9000 + [2] * 9000))
+    assert refused.returncode == 1
+    assert b"times the first" in refused.stderr
+
+
 def test_watch_resumes_only_on_the_same_recording(tmp_path):
     file, state = tmp_path / "log.txt", tmp_path / "state"
     common = file, "--dt", "1ms", "--levels", 0, 1, "--noise-sd", 0.4, "--checkpoint", state

@@ -194,7 +194,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         ("time,current\n", "no numbers"),
         (np.arange(99.0).tobytes(), "--dtype"),
         ("t,z\n" + rows().replace("0.020,", "0.020,OVLD"), "line 12: 'OVLD"),
-        ("t,z\n" + rows().replace("0.020,", "0.020,1,"), "line 12.*more than 2 cells"),
+        ("t,z\n" + rows().replace("0.020,", "0.020,1,"), "line 12.*more cells than the 2"),
         ("t,z\nabout " + rows(), "line 2: 'about"),
         ("t,z\n" + rows() + "t,z\n" + rows(), "line 62"),
         ("z\n#DIV/0!\n1.5\n2.5\n", "line 2"),
@@ -215,6 +215,8 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
         ("about " + rows(), "line 1: 'about"),
         ("#DIV/0!" + rows()[5:], "line 1: '#DIV"),
         (("7," * 999 + "7\n") * 300 + "7\n" * 200_000, "far fewer than 1000 cells"),
+        ("I\n1.5\n1.6\n#######\n1.7\n", "line 4: '###"),
+        ("t (ms),I\n" + rows().replace(",", "\t").replace("\t", ",", 9), "line 2: "),
         (rows() + rows(), "go back at index 60"),
         (rows(" ", end=" 7.5").replace("0.020 ", ""), "line 11"),
     ],
@@ -223,6 +225,32 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read, content, messa
 def test_a_damaged_file_is_refused_with_the_place(read, content, message):
     with pytest.raises(ht.DataError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize(
+    ("usual", "later", "decimal", "value"),
+    [
+        ("0", "2,523", ",", 2.523),
+        ("987", "1.012", ",", 1012),
+        ("1,012", "987", ".", 987),
+        ("5.0390", "5,092", ".", 5092),
+    ],
+)
+def test_a_doubtful_mark_is_refused_however_late_or_rare(read, usual, later, decimal, value):
+    content = "t;I\n" + "".join(f"{k};{usual}\n" for k in range(80_000)) + f"80000;{later}\n"
+    with pytest.raises(ht.DataError, match=r"thousands.*--decimal"):
+        read(content)
+    assert read(content, decimal=decimal).values[-1] == value
+
+
+def test_thousands_are_read_where_another_column_shows_the_mark(read):
+    counts = np.tile([987, 1012, 12], N)
+    content = "".join(f"{k / 100:.2f}\t{count:,}\n" for k, count in enumerate(counts))
+    np.testing.assert_array_equal(read(content).values, counts)
+
+
+def test_clock_times_run_on_past_midnight(read):
+    assert read(dated("%H:%M:%S.%f")).dt == 0.002
 
 
 def test_blocks_join_and_count_their_lines(read, monkeypatch):

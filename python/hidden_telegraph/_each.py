@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from . import _core
 from ._arrays import Floats, as_count, as_numbers, as_threads
 from ._channels import as_channels, as_level_vectors, real_channels, stacked
-from ._errors import DataError
+from ._errors import DataError, FitWarning
 from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
 from ._options import fit_options
 from ._progress import progress_bar
@@ -39,6 +40,8 @@ _WORDS = "status", "noise", "sampling", "message"
 _BATCH_SAMPLES = 1 << 22
 _BATCH_TRACES = 16
 _MAX_WINDOWS = 1_000_000
+# No rates come of so few samples.
+_TOO_SHORT = 17
 
 _Item = tuple[NDArray[Any], Timing]
 # The numbers of all rows, and the words of each.
@@ -145,6 +148,9 @@ def _members(traces: Any, several_channels: bool) -> tuple[Sequence[Any], pd.Ind
         named = bool(names) and all(names)
         return traces, pd.Index(names if named else range(len(traces)), name="trace")
     array, axes = as_numbers(traces), 1 + several_channels
+    if array.ndim == 2 and axes == 1 and 1 < array.shape[1] < _TOO_SHORT < len(array) / 10:
+        hint = "time runs along the last axis; if each column is a trace, pass the transpose"
+        warnings.warn(f"in an array of shape {array.shape}, {hint}", FitWarning, stacklevel=3)
     if array.ndim <= axes + 1:
         members = list(array) if array.ndim > axes else [array]
         return members, pd.RangeIndex(len(members), name="trace")

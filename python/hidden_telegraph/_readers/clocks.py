@@ -55,7 +55,7 @@ class Clocks:
         """The caller's interval, else the timestamps, else the interval that the file states."""
         if self.given:
             return self.given, f"{_spacing(self.given)} as given"
-        if clock := self._clock_for(signal):
+        if clock := self.clock_for(signal):
             if clock not in self.bases:
                 self.bases[clock] = self._read_clock(clock)
             return self.bases[
@@ -82,7 +82,8 @@ class Clocks:
             clock.name = clock.name or str(time_file)
         return [clock]
 
-    def _clock_for(self, signal: Column) -> Column | None:
+    def clock_for(self, signal: Column) -> Column | None:
+        """The column that holds a signal's timestamps, if there is one."""
         if self.is_chosen:
             [clock] = self.columns
             if clock.length != signal.length:

@@ -30,7 +30,10 @@ def parse_dates(cells: list[str], clock: list[str] | None, form: str | None) -> 
     if re.fullmatch(r"\d+:\d\d[.,]\d+", first):
         return _complete(text, pd.to_timedelta("0:" + text.str.strip(), errors="coerce"))
     if re.fullmatch(r"(\d+ days? )?[\d:.,]+:[\d.,]+", first):
-        return _complete(text, pd.to_timedelta(text, errors="coerce"))
+        times = pd.to_timedelta(text, errors="coerce")
+        # A clock starts again at midnight.
+        days = (times.diff() < -pd.Timedelta(hours=23)).cumsum()
+        return _complete(text, times + pd.to_timedelta(days, unit="D"))
     if re.match(r"\d{4}[-/.]\d", first):
         return _complete(text, _in_form(text, "ISO8601"))
     return _day_or_month_first(text)

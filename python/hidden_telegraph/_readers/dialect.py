@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from .._errors import DataError
 from .labels import is_unit
+from .marks import ambiguous
 
 # A measure is a number with its unit. Only a whole column can be of the kind "unit".
 Kind = Literal["number", "measure", "date", "missing", "text", "unit"]
@@ -83,6 +84,14 @@ class Dialect(NamedTuple):
         read = "".join(cell for cell in cells if self.kind(cell) != "text")
         return sum(map(read.count, "0123456789"))
 
+    def suits_either_mark(self, rows: list[str]) -> bool:
+        few = _few(rows)
+        return self._replace(decimal=",").score(few) == self._replace(decimal=".").score(few)
+
+
+def _few(rows: list[str]) -> list[str]:
+    return rows[:: len(rows) // 20 + 1]
+
 
 def is_comment(line: str) -> bool:
     """Whether a line opens with a comment mark, as against a spreadsheet's #N/A or #DIV/0!."""
@@ -109,7 +118,7 @@ def find_dialect(
         raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
     text = "".join(rows)
     delimiters = [delimiter] if delimiter else [*(d for d in "\t;|," if d in text), " "]
-    few = rows[:: len(rows) // 20 + 1]
+    few = _few(rows)
     scores = {(d := Dialect(a, b)): d.score(few) for a in delimiters for b in decimal or ".,"}
     best = max(scores, key=scores.__getitem__)
     for pattern, mark in (_ONE_COMMA, ","), (_THOUSANDS, "."):
@@ -119,7 +128,7 @@ def find_dialect(
             if not one_column and all(pair[2] for pair in pairs):
                 return Dialect(",", ".")
             best = Dialect(" ", decimal or mark)
-    if not decimal and scores[best._replace(decimal=",")] == scores[best._replace(decimal=".")]:
+    if not decimal and best.suits_either_mark(rows):
         best = best._replace(decimal=_mark_of_three_digits(best, rows))
     if not delimiter and best.delimiter == "," and _splits_decimals(rows):
         raise DataError(
@@ -174,10 +183,7 @@ def _mark_of_three_digits(dialect: Dialect, rows: list[str]) -> str:
             unmarked = [cell for cell in numbers if mark not in cell and len(cell) > 1]
             if not unmarked or any(thousands.kind(cell) == "text" for cell in marked):
                 return mark
-            raise DataError(
-                f"the {mark!r} in {marked[0]!r} could mark decimals or thousands; name the "
-                "decimal mark with --decimal , or --decimal . (`decimal=`)"
-            )
+            raise ambiguous(marked[0])
     return "."
 
 

@@ -11,11 +11,14 @@ from .._errors import DataError, TooLargeError
 from .dialect import MISSING, SHEET_ERROR, Dialect, Kind, find_dialect, is_comment, uncommented
 from .header import Header, find_header, settings_in
 from .labels import Stated, conversion, is_setting, is_unit, stated
+from .marks import Certainty
 
 _OPENS_WITH_NUMBER = re.compile(r"""[\s",;|]*[-+−]?[.,]?\d""")
 _HAS_VALUE = re.compile(r"\d|(?i:true|false)")
 _WORDED = re.compile(r"([^\W\d]+\.? +|[~<>≈≤≥*?]+ *|)([-+−]?[.,]?\d[-+\d.,eE]*+) *[^\s\d=:]*")
 _FAILED = re.compile(r"(?i)[-+]?(?:over ?(?:load|flow|range)|ovl?d|ovfl?|o\.?l)")
+_BARE_NUMBERS = re.compile(r"(?=.*\d)[-+\d.eE,;|\s]+")
+_SEPARATORS = r"[,;|\s]+", r"[;|\s]+"
 _SAMPLED_ROWS = 300
 _MOST_COLUMNS = 100_000
 
@@ -30,6 +33,7 @@ class Layout(NamedTuple):
     names: list[str]
     units: list[str]
     stated: Stated
+    mark: Certainty = "given"
 
 
 def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) -> Layout:
@@ -74,7 +78,8 @@ def find_layout(lines: list[str], delimiter: str | None, decimal: str | None) ->
     top = lines[first : first + 30] if key else []
     margin = [dialect.delimiter.join(dialect.cells(row)[:key]) for row in top]
     told = stated(settings_in(dialect, lines[:first] + margin))
-    return Layout(dialect, first, kinds, key, names, units, told)
+    mark: Certainty = "guessed" if dialect.suits_either_mark(rows) else "shown"
+    return Layout(dialect, first, kinds, key, names, units, told, "given" if decimal else mark)
 
 
 def _sample_rows(lines: list[str]) -> list[str]:
@@ -137,10 +142,21 @@ def _first_row(
     first = _past_late_header(dialect, lines, first, filled) if len(kinds) > 1 else first
     if _is_default_header(dialect, lines[first : first + 2]):
         return first + 1
+    if (earlier := _first_in_other_dialect(lines, first, len(filled))) < first - 1:
+        return earlier
     numeric, rows = [j for j in filled if kinds[j] == "number"], lines[first : first + 50]
     while len(kinds) == 1 and first and _is_gap(lines[first - 1].strip()):
         first -= 1
     return first - bool(first and _is_spoilt_row(dialect, lines[first - 1], rows, numeric))
+
+
+def _first_in_other_dialect(lines: list[str], first: int, width: int) -> int:
+    """Where lines of as many numbers begin that lead up to line `first`. They are not a header."""
+    while first and _BARE_NUMBERS.fullmatch(line := lines[first - 1]):
+        if all(len(re.split(between, line.strip(",; \t"))) != width for between in _SEPARATORS):
+            break
+        first -= 1
+    return first
 
 
 def _is_row(dialect: Dialect, line: str, kinds: list[Kind], key: int, filled: list[int]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from .._errors import DataError
 from .dialect import MISSING, is_comment
 from .layout import Layout
 from .lines import Piece, decoded
+from .marks import is_grouped, require_one_reading
 
 # The core's letter for each kind of column; `d` and `u` are kept as words.
 _LETTERS = {"number": "n", "date": "d", "measure": "d", "unit": "u", "text": "t"}
@@ -51,6 +53,8 @@ class Rows:
         self.length = self.capacity = self.added = 0
         self.marks = np.zeros(0, np.uint8)
         self.faults: dict[int, DataError] = {}
+        # In each column, the first cell with a lone mark that was taken for thousands.
+        self.grouped: dict[int, str] = {}
         # The first of the closing lines that are not rows, and how many open with a digit.
         self.footer: tuple[int, str] | None = None
         self.unread = 0
@@ -87,7 +91,9 @@ class Rows:
     def numbers(self, j: int) -> Floats:
         if j in self.faults or j not in self.stores:
             raise self.faults.get(j) or DataError(f"column {j} holds text, not numbers")
-        return self.stores[j][: self.length]
+        values = self.stores[j][: self.length]
+        require_one_reading(values, self.grouped.get(j), self.layout.mark)
+        return values
 
     def words(self, j: int) -> list[str]:
         return decoded(self.texts[j]).split("\n")[:-1]
@@ -112,7 +118,9 @@ class Rows:
         """Reads a line cell by cell into its place, and says whether it is a row."""
         dialect, kinds, number = self.layout.dialect, self.layout.kinds, self.line + index
         cells = dialect.cells(line)
-        if not cells or not (any(cells) or (len(kinds) == 1 and '"' in line)) or is_comment(line):
+        # A spreadsheet shows a number that is too wide for its column as ####.
+        comment = is_comment(line) and not (len(kinds) == 1 and re.fullmatch('"?#{3,}"?', line))
+        if comment or not cells or not (any(cells) or (len(kinds) == 1 and '"' in line)):
             return False
         short = dialect.delimiter == " " and len(cells) < len(kinds)
         cells += [""] * (len(kinds) - len(cells))
@@ -127,11 +135,14 @@ class Rows:
                 return False
         if self.footer or any(cells[len(kinds) :]):
             raise _fault(
-                *self.footer or (number, f"{line[:60]!r} has more than {len(kinds)} cells")
+                *self.footer
+                or (number, f"{line[:60]!r} has more cells than the {len(kinds)} above")
             )
         for j, store in self.stores.items():
             if (value := dialect.number(cells[j])) is None and j not in self.faults:
                 self.faults[j] = _fault(number, f"{cells[j][:40]!r} is not a number")
+            if j not in self.grouped and is_grouped(cells[j], dialect.decimal):
+                self.grouped[j] = cells[j]
             store[begin + index] = math.nan if value is None else value
         for j, column in words.items():
             column[index] = cells[j].encode()

@@ -16,8 +16,10 @@ from numpy.typing import NDArray
 from .._errors import DataError
 from .binary import raw_type
 from .choose import traces_among
-from .clocks import given_interval
+from .clocks import Clocks, given_interval
+from .columns import Column
 from .lines import Piece, whole_lines
+from .table import Table
 from .text import columns_from, opening_rows
 
 if TYPE_CHECKING:
@@ -29,6 +31,9 @@ _BLOCK = 1 << 20
 _PAUSE = 0.05
 # The layout is judged from at least this many lines, unless the stream ends first.
 _OPENING_LINES = 200
+# The mean interval may stray by this share, leaving out those of so many intervals.
+_SAME_PACE = 0.02
+_LONG_PAUSE = 100
 
 
 def arriving(descriptor: int, idle: float) -> Iterator[bytes]:
@@ -102,15 +107,43 @@ def _text(
     pieces: Iterator[Piece], name: str, column: str | None, options: Options
 ) -> tuple[float | None, str, Chunks]:
     rows = opening_rows(pieces, 0, options, _OPENING_LINES)
-    [(signal, first)] = traces_among(columns_from(rows, options), name, [column], options).items()
+    columns = columns_from(rows, options)
+    [(signal, first)] = traces_among(columns, name, [column], options).items()
     if first.times is not None:
         raise DataError("the times are uneven; give their mean interval as --dt, or use `fit`")
+    clocks = Clocks(Table(columns), options)
+    clock = None if clocks.given else clocks.clock_for(signal)
+    pace = _Pace(clock) if clock else None
 
     def chunks() -> Chunks:
         yield first.values
         for piece in pieces:
             rows.clear()
             rows.add(piece)
+            if pace and rows.length > 1:
+                pace.check(rows.line - 1)
             yield signal.load()
 
     return first.dt, first.source or "", chunks()
+
+
+class _Pace:
+    """Holds later timestamps to the interval of the opening ones. A pause does no harm."""
+
+    def __init__(self, clock: Column) -> None:
+        self.clock = clock
+        self.step = (clock.values[-1] - clock.values[0]) / (len(clock.values) - 1)
+        self.steps = np.empty(0)
+
+    def check(self, line: int) -> None:
+        """Takes in the clock's present rows, which end at this line."""
+        stamps = self.clock.load()
+        steps = np.diff(np.asarray((stamps - stamps[0]) / self.step))
+        self.steps = np.concatenate([self.steps, steps[np.abs(steps) < _LONG_PAUSE]])
+        if len(self.steps) >= _OPENING_LINES:
+            ratio, self.steps = self.steps.mean(), self.steps[:0]
+            if abs(ratio - 1) > _SAME_PACE:
+                raise DataError(
+                    f"before line {line}, the interval becomes {ratio:.3g} times the first; use "
+                    "`fit`, or give --dt to ignore the timestamps"
+                )

@@ -12,12 +12,17 @@ from matplotlib.figure import Figure
 if TYPE_CHECKING:
     from .result import Study
 
+# From Okabe and Ito's palette. Efficient estimators coincide, so the dashes differ too.
+_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+
 
 def draw(study: Study) -> Figure:
     """Histograms of the errors, above RMSE against time if there are several times."""
     rows = 1 + (len(study.times) > 1)
     size = 10, 0.4 + 3.4 * rows
     figure, axes = plt.subplots(rows, 2, figsize=size, squeeze=False, layout="constrained")
+    for panel in axes.flat:
+        panel.set_prop_cycle(color=[*_COLOURS], linestyle=["-", "--", "-."] * 2)
     for rate in range(2):
         _errors(axes[0, rate], study, rate)
         if rows > 1:

@@ -12,7 +12,7 @@ import hidden_telegraph as ht
 
 from .errors import REFUSALS, describe, progress, say
 from .options import clean_up_option, one_or_two, reading_options, threads_option
-from .outputs import OUTPUT, check_outputs, figure_path
+from .outputs import OUTPUT, check_outputs, figure_path, table_path
 from .results import Outputs, publish_batch, publish_fit
 
 if TYPE_CHECKING:
@@ -46,8 +46,12 @@ class _Failure(NamedTuple):
 @click.option("--window", metavar="TIME", help="Fit windows of one trace: rates against time.")
 @click.option("--hop", metavar="TIME", help="From one window to the next.  [default: --window]")
 @click.option("--json", "in_json", is_flag=True, help="Print JSON.")
-@click.option("-o", "--output", type=OUTPUT, help="Write the estimates as a .csv table.")
-@click.option("--events", type=OUTPUT, help="Write every dwell to a .csv table.")
+@click.option(
+    "-o", "--output", type=table_path, metavar="FILE", help="Write the estimates as a .csv table."
+)
+@click.option(
+    "--events", type=table_path, metavar="FILE", help="Write every dwell to a .csv table."
+)
 @click.option(
     "--plot", type=figure_path, metavar="FILE", help="Write the figure as .png, .pdf or .svg."
 )
@@ -83,6 +87,8 @@ def fit(
     options = {key: value for key in _FIT_OPTIONS if (value := rest.pop(key)) is not None}
     rest["threads"] = options.get("threads")
     check_outputs(outputs, [*files, rest["time_file"]])
+    if in_json and "-" in outputs:
+        raise click.UsageError("--json and an output named - both want standard output")
     if columns and all_columns:
         raise click.UsageError("give --column or --all-columns, not both")
     if (hop and not window) or (window and outputs.events):
@@ -102,7 +108,7 @@ def fit(
         raise failures[0].error
     for _, failure in failures:
         say(f"warning: {describe(failure)}")
-    others = f" (and {len(traces) - 1:,} more traces)" if len(traces) > 1 else ""
+    others = f" (and {len(traces) - 1:,} more)" if len(traces) > 1 else ""
     say(f"read {traces[0].name}: {traces[0].source}{others}")
     if channels:
         options["channels"] = traces[0].values.shape[1]

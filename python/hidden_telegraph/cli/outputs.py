@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 OUTPUT = click.Path(dir_okay=False, writable=True, allow_dash=True)
 _FIGURE_FORMATS = "png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff"
+_NOT_TABLES = "xlsx", "xls", "ods", "parquet", "feather", "h5", "hdf5", "mat", "npy", "npz"
+
+
+def table_path(path: str) -> str:
+    """The name of a table's file, unless its ending promises a format that is not written."""
+    if suffix_of(path) in _NOT_TABLES:
+        raise ValueError(f"tables are written as .csv, .tsv or .json, not .{suffix_of(path)}")
+    return str(OUTPUT(path))
 
 
 def figure_path(path: str) -> str:

@@ -10,7 +10,7 @@ import click
 from .. import _study
 from .._model import Model
 from .options import count, duration, one_or_two, threads_option
-from .outputs import OUTPUT, as_json, check_outputs, figure_path, write_figure, write_table
+from .outputs import as_json, check_outputs, figure_path, table_path, write_figure, write_table
 
 
 def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
@@ -64,7 +64,9 @@ def _estimator(text: str) -> tuple[str, tuple[str, dict[str, Any]]]:
 @click.option("--at", type=duration, multiple=True, metavar="TIME", help="Record along the trace.")
 @click.option("--seed", type=click.IntRange(0), metavar="N", help="Makes the study repeatable.")
 @click.option("--json", "in_json", is_flag=True, help="Print the summary as JSON.")
-@click.option("-o", "--output", type=OUTPUT, help="Write the summary as a .csv table.")
+@click.option(
+    "-o", "--output", type=table_path, metavar="FILE", help="Write the summary as a .csv table."
+)
 @click.option(
     "--plot", type=figure_path, metavar="FILE", help="Write the figure as .png, .pdf or .svg."
 )
