@@ -155,17 +155,22 @@ def spectrum(rng, runs):
         clean((0.002, 0.002), 0.3, "point"),
         ("0/1 readouts", lambda: instruments.binary(rng, 50_000, (0.01, 0.02), (0.1, 0.2))),
         ("Bessel filter", lambda: instruments.bessel(rng, 50_000, (0.005, 0.01), timing="point")),
+        ("1/f noise", lambda: instruments.pink(rng, 50_000, (0.01, 0.02))),
+        ("Hum", lambda: instruments.hum(rng, 50_000, (0.01, 0.02))),
+        ("Drift", lambda: instruments.drift(rng, 50_000, (0.01, 0.02))),
     ]
     for name, draw in cases:
-        ratios, covered = [], []
+        ratios, covered, good = [], [], []
         for _ in range(runs):
             case = draw()
             result, truth = ht.spectrum(case.samples, 1.0), case.rates.sum()
             low, high = result.total_rate_ci()
             ratios.append(result.total_rate / truth)
             covered.append(low < truth < high)
+            good.append(result.status == "ok")
         bias, scatter = np.nanmean(ratios) - 1, np.nanstd(ratios)
-        print(f"{name:36} bias {bias:+.1%}  sd {scatter:.1%}  cover {np.mean(covered):.1%}")
+        shares = f"cover {np.mean(covered):.1%}  ok {np.mean(good):.0%}"
+        print(f"{name:36} bias {bias:+.1%}  sd {scatter:.1%}  {shares}")
 
 
 def channels(rng, runs):

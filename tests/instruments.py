@@ -245,6 +245,49 @@ def together(rng, n, rates=None):
     return add_spikes(rng, add_hum(rng, add_drift(rng, case)))
 
 
+def quiet_filter(rng, n, rates=None, noise=None):
+    """Little or no noise behind a filter."""
+    noise = _given(noise, rng.choice([0.0, rng.uniform(0, 0.02)]))
+    return (one_pole if rng.random() < 0.5 else bessel)(rng, n, rates, noise=noise)
+
+
+def clipped(rng, n, rates=None, noise=None, margin=None, maker=None):
+    """White or filtered noise, cut off `margin` of its deviations outside both levels."""
+    maker = _given(maker, (clean, one_pole, bessel)[rng.integers(3)])
+    case, margin = maker(rng, n, rates, noise=noise), _given(margin, rng.uniform(0, 1.5))
+    reach = margin * case.settings["noise"]
+    case.samples = np.clip(case.samples, -reach, 1 + reach)
+    case.settings["margin"] = margin
+    return case
+
+
+def heavy_tails(rng, n, rates=None, noise=None, freedom=None, tau=None, poles=None):
+    """Student's noise that passes through the filter with the signal."""
+    rates, noise = _rates(rng, rates), _given(noise, rng.uniform(0.1, 0.35))
+    freedom, tau = _given(freedom, rng.uniform(3, 8)), _given(tau, rng.uniform(1, 5))
+    poles = _given(poles, int(rng.choice([1, 4])))
+    pole = np.exp(-np.sqrt(poles) / tau)
+    design = [[1 - pole, 0, 0, 1, -pole, 0]] * poles
+    values, states, _ = _telegraph(rng, n + SETTLE, rates)
+    both = signal.sosfilt(design, [values, rng.standard_t(freedom, n + SETTLE)])[:, SETTLE:]
+    settings = {"noise": noise, "freedom": freedom, "tau": tau, "poles": poles}
+    return Case(both[0] + noise * _unit(both[1]), rates, states[SETTLE:], settings)
+
+
+def turning(rng, n, rates=None, levels=None, phase=None):
+    """I/Q samples under a carrier of up to 0.3 radians a sample, or a phase that drifts."""
+    case, t = _quiet(rng, n, rates, 0.0), np.arange(n) / n
+    low = rng.uniform(0, 3)
+    low, high = _given(levels, (low, low + np.exp(1j * rng.uniform(-1.5, 1.5))))
+    slope = _log_uniform(rng, 1, 0.3 * n) * rng.choice([-1, 1])
+    drift = slope * t + rng.uniform(0, 1) * np.sin(2 * np.pi * (t + rng.random()))
+    turn = np.exp(1j * (_given(phase, drift) + rng.uniform(0, 2 * np.pi)))
+    noise = rng.uniform(0.1, 0.4) * rng.standard_normal(2 * n).view(complex)
+    case.samples = (low + (high - low) * case.samples) * turn + noise
+    case.settings["slope"] = slope
+    return case
+
+
 def _no_rates(case):
     case.rates = np.full(2, np.nan)
     return case
@@ -321,7 +364,9 @@ MISFITS = {
     too_fast: {"too_fast", "no_switching"},
     too_fast_for_filter: {"too_fast", "no_switching"},
 }
-MAKERS = {"clean": clean, **ROWS, **{maker.__name__: maker for maker in MISFITS}}
+# Two states describe these too, but only just, or in two channels.
+HARD = (quiet_filter, clipped, heavy_tails, turning)
+MAKERS = {"clean": clean, **ROWS, **{maker.__name__: maker for maker in (*MISFITS, *HARD)}}
 
 
 def draw(name, seed, n=300_000, **fixed):

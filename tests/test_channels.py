@@ -2,6 +2,7 @@ import json
 import pickle
 
 import hidden_telegraph as ht
+import instruments
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -117,6 +118,41 @@ def test_a_filter_on_both_channels_is_modelled():
     result = ht.fit(z, 1.0, channels=2)
     assert result.noise == "correlated"
     assert_recovers(result, LEVELS)
+
+
+def turning(seed, **fixed):
+    return instruments.draw("turning", seed, 30_000, rates=RATES, **fixed)
+
+
+TIME = np.linspace(0, 1, 30_000)
+
+
+@pytest.mark.parametrize("levels", [(0, 1), (-0.4, 0.6), (4, 4 + 1j)])
+@pytest.mark.parametrize("phase", [3 * TIME, -2000 * TIME, 5e4 * TIME, np.sin(7 * TIME)])
+def test_a_phase_that_moves_is_turned_back(levels, phase):
+    case = turning(1, levels=levels, phase=phase)
+    result, steady = (
+        ht.fit(case.samples, 1.0),
+        ht.fit(turning(1, levels=levels, phase=0).samples, 1.0),
+    )
+    assert (result.status, "phase" in result.findings[0]) == ("ok", True)
+    assert "phase" not in " ".join(steady.findings)
+    np.testing.assert_allclose(result.rates, steady.rates, rtol=0.05)
+    np.testing.assert_allclose(abs(result.levels), np.abs(levels), atol=0.1)
+    assert np.mean(pickle.loads(pickle.dumps(result)).states(case.samples) == case.states) > 0.95
+
+
+def test_pooled_traces_need_not_share_a_phase():
+    cases = [turning(seed, levels=(1, 2), phase=0) for seed in range(4)]
+    result = ht.fit([case.samples for case in cases], 1.0)
+    assert_recovers(result)
+    assert np.mean(np.array(result.states()) == [case.states for case in cases]) > 0.95
+
+
+def test_a_phase_too_restless_to_follow_is_named():
+    walk = np.cumsum(np.random.default_rng(0).normal(0, 0.08, len(TIME)))
+    with pytest.warns(ht.FitWarning, match="phase"):
+        assert ht.fit(turning(2, levels=(0, 1), phase=walk).samples, 1.0).status == "not_two_state"
 
 
 def test_constant_and_repeated_channels_add_nothing():

@@ -160,6 +160,28 @@ def test_other_faults_leave_the_rates_alone(fault):
     np.testing.assert_allclose(result.rates, ht.fit(y + 0.1 * noise, 1.0).rates, rtol=0.06)
 
 
+@pytest.mark.parametrize(
+    ("row", "fixed"),
+    [
+        ("quiet_filter", {"n": 4000, "noise": 0.0}),
+        ("quiet_filter", {"n": 30_000}),
+        ("clipped", {"noise": 0.5, "margin": 0.0, "maker": instruments.clean}),
+        ("clipped", {"noise": 0.3, "margin": 0.7, "maker": instruments.one_pole}),
+        ("heavy_tails", {"freedom": 4, "poles": 1}),
+    ],
+)
+def test_misshapen_or_absent_noise_gives_intervals_that_cover(row, fixed):
+    cases, results = fits(row, 8, **{"n": 60_000, "rates": (0.006, 0.01), **fixed})
+    assert [result.status for result in results] == ["ok"] * 8
+    assert not any("stretches" in " ".join(result.findings) for result in results)
+    errors = np.log(
+        [result.rates / case.rates for case, result in zip(cases, results, strict=True)]
+    )
+    ses = np.array([result.rates_se / result.rates for result in results])
+    assert np.all(np.abs(errors) < 3.5 * ses)
+    assert abs(errors.mean()) < 0.06 + 2 * errors.std() / np.sqrt(8)
+
+
 @pytest.mark.parametrize(("n", "slower", "tau"), [(3000, 1, 1.5), (20_000, 10, 5)])
 def test_few_slow_edges_are_neither_drift_nor_a_cumulative_path(n, slower, tau):
     drawn = [telegraph(seed, n, np.divide((0.01, 0.025), slower)) for seed in range(20)]

@@ -84,6 +84,30 @@ def test_filters_lines_and_drift_are_left_out(kind, settings, status):
     assert result.total_rate == pytest.approx(0.015, rel=0.12)
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings", "status"),
+    [
+        ("pink", {"flicker": 0.25, "noise": 0.1}, "ok"),
+        ("hum", {"amplitude": 0.3, "frequency": 0.0041}, "ok"),
+        ("drift", {"size": 2.0, "shape": "linear"}, "not_two_state"),
+    ],
+)
+def test_slow_noise_does_not_bias_a_short_trace(kind, settings, status):
+    cases = [
+        instruments.draw(kind, seed, 40_000, rates=(0.01, 0.02), **settings) for seed in range(30)
+    ]
+    results = [ht.spectrum(case.samples, 1.0) for case in cases]
+    assert np.mean([result.status == status for result in results]) >= 0.9
+    errors = np.log([result.total_rate / 0.03 for result in results])
+    assert abs(errors.mean()) < 3.5 * errors.std() / np.sqrt(30)
+
+
+def test_a_line_stays_in_the_density_but_not_in_the_fit():
+    result = ht.spectrum(trace(6) + np.sin(0.2 * np.pi * np.arange(40_000)), 1.0)
+    at = np.searchsorted(result.frequencies, 0.1)
+    assert result.psd[at] > 100 * result.fitted_psd[at]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_no_corner_gives_no_rate(seed):
     white = np.random.default_rng(seed).normal(size=30_000)
@@ -115,7 +139,7 @@ Z = trace(5, 1000)
     [
         (Z[:100], {}, "at least 256 samples"),
         (np.full(1000, 0.1), {}, "constant"),
-        (np.full(1000, np.nan), {}, "all NaN"),
+        (np.full(1000, np.nan), {}, "every sample is NaN"),
         (np.where(np.arange(1000) == 77, -np.inf, Z), {}, "index 77 is infinite"),
         (np.where(np.arange(1000) < 990, np.nan, Z), {}, "nearly all gaps"),
         (Z * 1e200, {}, "rescale"),

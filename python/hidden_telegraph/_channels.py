@@ -117,10 +117,10 @@ class _ProjectedResult(FitResult):
         channels = len(weights) // 2 if is_complex else len(weights)
         given = [trace.values for trace in self._input] if z is None else stacked(z, channels)
         sums = []
-        for one in given if is_pool(given) else [given]:
+        for number, one in enumerate(given if is_pool(given) else [given]):
             values = as_channels(one, channels)
             sums.append(np.empty(len(values)))
-            _core.project(real_channels(values), weights.tolist(), sums[-1])
+            _core.project(real_channels(values), weights.tolist(), self._core, number, sums[-1])
         if z is not None:
             return super()._traces(sums)
         pairs = zip(self._input, sums, strict=True)

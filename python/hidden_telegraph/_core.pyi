@@ -117,7 +117,9 @@ def fit_channels(
 ) -> tuple[
     Fit, int, tuple[list[float], list[list[float]], list[list[float]], list[list[float]], float]
 ]: ...
-def project(channels: Sequence[_Samples], weights: Sequence[float], out: Floats) -> None: ...
+def project(
+    channels: Sequence[_Samples], weights: Sequence[float], fit: Fit, number: int, out: Floats
+) -> None: ...
 
 _Rows: TypeAlias = tuple[Floats, list[tuple[str, str, str, str]]]
 

@@ -27,7 +27,9 @@ fn fit_channels(
     on_traces(py, input, threads, |all, clock| {
         let traces: Vec<_> = all.chunks(channels.max(1)).collect();
         let found = crate::fit_channels(&traces, clock, levels, &options)?;
-        let projections = traces.iter().map(|channels| Projection::new(channels, &found.weights));
+        let projections = traces.iter().enumerate().map(|(number, channels)| {
+            Ok(Projection::new(channels, &found.weights)?.as_fitted(&found.projected, number))
+        });
         let projections = projections.collect::<Result<Vec<_>>>()?;
         let print =
             fingerprint(&projections.iter().map(|z| z as &dyn Samples).collect::<Vec<_>>())?;
@@ -40,11 +42,13 @@ fn fit_channels(
 fn project(
     channels: Vec<Array<'_>>,
     weights: Vec<f64>,
+    fit: &PyFit,
+    number: usize,
     mut out: PyReadwriteArray1<'_, f64>,
 ) -> PyResult<()> {
     let (py, out) = (out.py(), out.as_slice_mut()?);
     on_traces(py, (channels, Timing::Every(1.0)), 1, |channels, _| {
-        let projection = Projection::new(channels, &weights)?;
+        let projection = Projection::new(channels, &weights)?.as_fitted(&fit.0, number);
         ensure!(projection.len() == out.len(), Parameter, "the output has the wrong length");
         projection.read(0, out);
         Ok(())

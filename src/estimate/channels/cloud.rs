@@ -177,6 +177,12 @@ impl Cloud {
         Ok(Self { count, mean: &self.mean + shift, cov, whitening, log_volume, lagged })
     }
 
+    /// Whether every direction remembers its past, as it does when the step turns.
+    pub fn is_slow_throughout(&self) -> bool {
+        let varies = self.whitening.ncols() == self.mean.len();
+        varies && self.lagged.iter().any(|lagged| lagged.symmetric_eigenvalues().amin() > 4.0)
+    }
+
     /// Weights whose signals remember their past, the best first; never none.
     ///
     /// The finest scale that shows memory is used, since coarser ones favour drift.

@@ -5,26 +5,28 @@
 //! alternates with a regression that improves the projection, and ends at the joint maximum.
 
 mod cloud;
+mod job;
+mod phase;
 mod projection;
 mod regression;
 
 pub use projection::Projection;
 
-use std::f64::consts::TAU;
-
 use nalgebra::DVector;
 
-use crate::error::{ensure, filled};
-use crate::{Clock, Error, Fit, FitOptions, NoiseKind, Result, Samples, Status, fit};
+use crate::error::ensure;
+use crate::samples::borrowed;
+use crate::{Clock, Fit, FitOptions, NoiseKind, Result, Samples, Status};
 use cloud::{Cloud, Recording};
-use regression::Regression;
+use job::Job;
 
 const MAX_CHANNELS: usize = 256;
-const MAX_ROUNDS: usize = 6;
-/// A turn of the projection that would gain less log-likelihood than this is not made.
-const SETTLED: f64 = 0.01;
-/// Up to this many samples, the regression sees the projection less its hum and drift.
-const WORTH_COPYING: usize = 1 << 25;
+/// Within so many dwells, the phase may move a level by this share of the step.
+const DWELLS: f64 = 4.0;
+const STRAY: f64 = 0.5;
+
+const RESTLESS: &str = "The phase moves the levels too fast to be told from switching, so these \
+    rates may be far off. Lock the phase to a reference, or fit the amplitude alone.";
 
 /// The result of [`fit_channels`].
 #[derive(Clone, Debug)]
@@ -43,11 +45,20 @@ pub struct ChannelFit {
     pub loglik: f64,
 }
 
+impl ChannelFit {
+    fn doubt(&mut self, message: &str) {
+        (self.projected.status, self.projected.message) = (Status::NotTwoState, message.into());
+    }
+}
+
 /// Fits a signal seen in several channels whose noise is correlated. `traces` holds the channels
 /// of each trace, and several traces are pooled.
 ///
 /// State 0 is the level nearer the origin, an order that no rotation of the channels changes.
 /// Known `levels` keep their own order.
+///
+/// Two channels count as I and Q: a phase that drifts is turned back, unless `drift` forbids it.
+/// [`Projection::as_fitted`] then gives the sum that was fitted.
 ///
 /// ```
 /// use hidden_telegraph::{FitOptions, Model, fit_channels};
@@ -68,21 +79,36 @@ pub fn fit_channels<'a>(
 ) -> Result<ChannelFit> {
     check(traces, levels, options)?;
     let known = levels.map(|pair| pair.map(DVector::from_column_slice));
-    let job = Job { traces, clock: clock.into(), known, options, cloud: Cloud::new(traces)? };
-    let mut here = job.first_view()?;
-    let mut regression = job.regress(&here)?;
-    for _ in 1..MAX_ROUNDS {
-        let Some(weights) = regression.as_ref().and_then(|found| job.turn(&here, found)) else {
-            break;
-        };
-        match job.view(weights) {
-            Ok(next) if next.fit.model.is_some() => here = next,
-            Ok(_) | Err(Error::Data(_)) => break,
-            Err(error) => return Err(error),
-        }
-        regression = job.regress(&here)?;
+    let (clock, cloud) = (clock.into(), Cloud::new(traces)?);
+    let may_turn = cloud.mean.len() == 2 && options.allows(options.drift);
+    let phases = match may_turn && cloud.is_slow_throughout() {
+        true => phase::follow(&cloud, traces)?,
+        false => Vec::new(),
+    };
+    if phases.is_empty() {
+        return Job { traces, clock, known, options, cloud }.solve();
     }
-    Ok(job.finish(here, regression))
+    let turn = |(&channels, phase)| {
+        [&[1.0, 0.0], &[0.0, 1.0]].map(|weights| Projection {
+            channels,
+            weights,
+            phase: Some(phase),
+        })
+    };
+    let pairs: Vec<_> = traces.iter().zip(&phases).map(turn).collect();
+    let pairs: Vec<_> = pairs.iter().map(|pair| borrowed(pair)).collect();
+    let traces = &pairs.iter().map(Vec::as_slice).collect::<Vec<_>>();
+    let mut found = Job { traces, clock, known, options, cloud: Cloud::new(traces)? }.solve()?;
+    if let Some(model) = &found.projected.model {
+        let lag = (DWELLS / model.chain().switches()) as usize;
+        let radius = found.levels.iter().map(|level| level[0].hypot(level[1])).fold(0.0, f64::max);
+        if radius * phase::roughness(&phases, lag) > STRAY * model.step().abs() {
+            found.doubt(RESTLESS);
+        }
+    }
+    found.projected.findings.insert(0, phase::sentence(&phases));
+    found.projected.cleanup.phases = phases;
+    Ok(found)
 }
 
 fn check(traces: Recording<'_>, levels: Option<[&[f64]; 2]>, options: &FitOptions) -> Result<()> {
@@ -113,184 +139,4 @@ fn check(traces: Recording<'_>, levels: Option<[&[f64]; 2]>, options: &FitOption
         );
     }
     Ok(())
-}
-
-/// The fit of one projection.
-struct View {
-    weights: DVector<f64>,
-    fit: Fit,
-}
-
-struct Job<'a> {
-    traces: Recording<'a>,
-    clock: Clock<'a>,
-    known: Option<[DVector<f64>; 2]>,
-    options: &'a FitOptions,
-    cloud: Cloud,
-}
-
-impl Job<'_> {
-    fn on_projection<T>(
-        &self,
-        weights: &DVector<f64>,
-        work: impl FnOnce(&[&dyn Samples]) -> T,
-    ) -> T {
-        let project = |&channels| Projection { channels, weights: weights.as_slice() };
-        let projections: Vec<Projection<'_>> = self.traces.iter().map(project).collect();
-        work(&projections.iter().map(|projection| projection as _).collect::<Vec<_>>())
-    }
-
-    fn view(&self, weights: DVector<f64>) -> Result<View> {
-        let levels =
-            self.known.as_ref().map(|pair| pair.each_ref().map(|level| level.dot(&weights)));
-        let options = FitOptions { levels, ..*self.options };
-        let fit = self.on_projection(&weights, |traces| fit(traces, self.clock, &options))?;
-        Ok(View { weights, fit })
-    }
-
-    /// The weights that see `step` best. The samples' covariance is Σ plus a multiple of
-    /// `step · stepᵀ`, so its inverse points the same way as Σ⁻¹.
-    fn weights_for(&self, step: &DVector<f64>) -> DVector<f64> {
-        &self.cloud.whitening * self.cloud.whitening.tr_mul(step)
-    }
-
-    /// How the channels move, on average, per unit of the projection.
-    fn axis(&self, weights: &DVector<f64>) -> DVector<f64> {
-        let spread = &self.cloud.cov * weights;
-        &spread / spread.dot(weights)
-    }
-
-    /// The same direction, in the data's units and rising away from the origin at `middle`.
-    fn oriented(&self, weights: DVector<f64>, middle: &DVector<f64>) -> DVector<f64> {
-        let axis = self.axis(&weights);
-        let outward = if axis.len() == 1 { axis[0] } else { axis.dot(middle) };
-        weights * axis.norm().copysign(outward)
-    }
-
-    /// The first slow direction that shows two states, or else the one that came nearest.
-    fn first_view(&self) -> Result<View> {
-        let directions = match &self.known {
-            Some([first, second]) => vec![self.weights_for(&(second - first))],
-            None => self.cloud.slow_directions(),
-        };
-        let rank = |view: &Result<View>| match view {
-            Ok(view) if view.fit.status == Status::Ok => 4,
-            Ok(view) if view.fit.model.is_some() => 3,
-            Ok(view) if view.fit.status == Status::TooFast => 2,
-            Ok(_) => 1,
-            Err(_) => 0,
-        };
-        let mut best: Option<Result<View>> = None;
-        for weights in directions.into_iter().filter(|weights| weights.amax() > 0.0) {
-            let view = self.view(self.oriented(weights, &self.cloud.mean));
-            if rank(&view) == 4 || matches!(view, Err(Error::Interrupted | Error::Parameter(_))) {
-                return view;
-            }
-            if best.as_ref().is_none_or(|best| rank(&view) > rank(best)) {
-                best = Some(view);
-            }
-        }
-        best.unwrap_or_else(|| {
-            Err(Error::Data("the channels do not vary between the given levels".into()))
-        })
-    }
-
-    fn regress(&self, view: &View) -> Result<Option<Regression>> {
-        let Some(model) = &view.fit.model else { return Ok(None) };
-        let found = self.on_projection(&view.weights, |raw| {
-            let total: usize = raw.iter().map(|trace| trace.len()).sum();
-            if total > WORTH_COPYING {
-                return Regression::new(&self.cloud, self.traces, raw, model);
-            }
-            let mut cleaned = filled(0.0, total)?;
-            view.fit.cleaned_into(raw, self.clock, &mut cleaned)?;
-            let mut rest = &cleaned[..];
-            let pieces: Vec<&[f64]> =
-                raw.iter().filter_map(|trace| rest.split_off(..trace.len())).collect();
-            let pieces: Vec<&dyn Samples> = pieces.iter().map(|piece| piece as _).collect();
-            Regression::new(&self.cloud, self.traces, &pieces, model)
-        })?;
-        // The step of the channels must project to that of the model, or the smoother was lost.
-        Ok((found.step.dot(&view.weights) / model.step() > 0.5).then_some(found))
-    }
-
-    /// The channels' values where the projection is `level`, if they move along `axis`.
-    fn level(&self, view: &View, axis: &DVector<f64>, level: f64) -> DVector<f64> {
-        &self.cloud.mean
-            + axis * ((level - self.cloud.mean.dot(&view.weights)) / axis.dot(&view.weights))
-    }
-
-    /// Better weights, unless these are good enough.
-    fn turn(&self, view: &View, found: &Regression) -> Option<DVector<f64>> {
-        let (model, cov) = (view.fit.model.as_ref()?, &self.cloud.cov);
-        let middle = self.level(view, &found.step, (model.levels()[0] + model.levels()[1]) / 2.0);
-        let weights = self.oriented(self.weights_for(&found.aim), &middle);
-        let variance = |weights: &DVector<f64>| weights.dot(&(cov * weights));
-        let overlap = weights.dot(&(cov * &view.weights)) / variance(&view.weights);
-        let sine_squared = variance(&(&weights - &view.weights * overlap)) / variance(&weights);
-        let signal = model.occupancy().iter().product::<f64>() * model.step().powi(2);
-        let gain = self.cloud.count * sine_squared * signal / (2.0 * noise_variance(&view.fit));
-        let reversed = overlap < 0.0 && self.known.is_none();
-        (reversed || gain > SETTLED && sine_squared > 1e-20).then_some(weights)
-    }
-
-    fn finish(&self, view: View, regression: Option<Regression>) -> ChannelFit {
-        let (cloud, axis) = (&self.cloud, self.axis(&view.weights));
-        let (m, variance) = (axis.len(), view.weights.dot(&(&cloud.cov * &view.weights)));
-        let along = view.fit.levels();
-        let step = regression.as_ref().map_or(&axis, |found| &found.step);
-        let levels = self
-            .known
-            .clone()
-            .unwrap_or_else(|| along.map(|level| self.level(&view, step, level.value)));
-        let error = |state: usize, i: usize| match (&self.known, &regression) {
-            (Some(_), _) => 0.0,
-            (None, Some(found)) => {
-                found.variances[state][i].sqrt().hypot(axis[i] * along[state].se)
-            }
-            (None, None) => f64::NAN,
-        };
-        // Across the projection there is only noise; along it, the fit has measured the noise.
-        let signal = variance - noise_variance(&view.fit);
-        let noise = |i: usize, j: usize| cloud.cov[(i, j)] - signal * (axis[i] * axis[j]);
-        let others = (cloud.whitening.ncols() - 1) as f64;
-        let across = others * (TAU.ln() + 1.0) + cloud.log_volume - variance.ln();
-        let mut finding = format!(
-            "The levels and noise are those of a sum of the {m} channels, with weights {}.",
-            listed(&view.weights)
-        );
-        if view.fit.model.is_some() {
-            finding += &format!(
-                " The channels' own levels are {} and {}.",
-                listed(&levels[0]),
-                listed(&levels[1])
-            );
-        }
-        let mut found = ChannelFit {
-            levels: levels.map(|level| level.data.into()),
-            levels_se: [0, 1].map(|state| (0..m).map(|i| error(state, i)).collect()),
-            noise_cov: (0..m).map(|i| (0..m).map(|j| noise(i, j)).collect()).collect(),
-            loglik: view.fit.loglik - view.fit.n_samples as f64 * across / 2.0,
-            weights: view.weights.data.into(),
-            projected: view.fit,
-        };
-        found.projected.findings.push(finding);
-        found
-    }
-}
-
-/// A vector in brackets, to five digits of its largest entry.
-fn listed(vector: &DVector<f64>) -> String {
-    let place = vector.amax().log10().floor();
-    let show = |x: &f64| match (-3.0..5.0).contains(&place) {
-        true => format!("{x:.*}", (4.0 - place) as usize),
-        false => format!("{x:.4e}"),
-    };
-    format!("({})", vector.iter().map(show).collect::<Vec<_>>().join(", "))
-}
-
-/// The variance of the projection's noise, averaged over time.
-fn noise_variance(fit: &Fit) -> f64 {
-    let shares = fit.model.as_ref().map_or([0.5; 2], |model| model.occupancy());
-    fit.noise_sd().iter().zip(shares).map(|(sd, share)| share * sd.value.powi(2)).sum()
 }

@@ -40,11 +40,20 @@ impl Cleanup {
     /// Adds the lines that stand out in `traces`: the cleaned traces, or what a model leaves of
     /// them. Returns whether there were any.
     pub fn subtract_lines(&mut self, traces: &[&dyn Samples]) -> Result<bool> {
+        self.subtract_lines_over(traces, 4)
+    }
+
+    /// The same, from at least so many disjoint `segments`. Fewer reach lower frequencies.
+    pub fn subtract_lines_over(
+        &mut self,
+        traces: &[&dyn Samples],
+        segments: usize,
+    ) -> Result<bool> {
         let longest = traces.iter().map(|trace| trace.len()).max().unwrap_or(0);
         if longest < 4 * SEGMENTS.0 {
             return Ok(false);
         }
-        let segment = (1 << (longest / 4).ilog2()).min(SEGMENTS.1);
+        let segment = (1 << (longest / segments).ilog2()).min(SEGMENTS.1);
         let surveys = traces.iter().map(|&trace| Survey::of([trace].into_iter()));
         let surveys = surveys.collect::<Result<Vec<_>>>()?;
         let frequencies = peaks(traces, &surveys, segment)?;

@@ -9,7 +9,7 @@ mod lines;
 mod residual;
 mod spikes;
 mod stuck;
-mod track;
+pub(crate) mod track;
 
 use std::ops::Range;
 
@@ -31,6 +31,9 @@ pub(crate) struct Cleanup {
     pub traces: Vec<Correction>,
     pub spikes: usize,
     pub stuck: usize,
+    /// For I/Q samples whose phase moves, the angle by which each trace is turned back before its
+    /// channels are summed.
+    pub phases: Vec<Track<1>>,
 }
 
 /// The corrections of one trace.

@@ -15,6 +15,8 @@ const TAIL: f64 = 0.005;
 /// Likewise for samples that lie so many times the width of the rest away.
 const CORE: f64 = 0.1;
 const ABSURD: f64 = 50.0;
+/// A share of the whole range that only the end of an edge stays within.
+const FAINT: f64 = 1e-3;
 /// Standard deviations past the outer side of a level.
 const BEYOND: f64 = 4.7;
 /// A sharp spike lasts at most this many samples.
@@ -42,8 +44,13 @@ impl Cleanup {
         let (mut low, mut high) = (2.0 * low - high, 2.0 * high - low);
         // Placeholders such as −999 may be too many for the tails, but lie absurdly far out.
         let core = [quantile(&mut values, CORE), quantile(&mut values, 1.0 - CORE)];
-        if core[1] > core[0] {
-            let reach = ABSURD * (core[1] - core[0]);
+        let reach = ABSURD * (core[1] - core[0]);
+        let beyond = |reach: f64| {
+            values.iter().filter(|&&z| z < core[0] - reach || z > core[1] + reach).count()
+        };
+        // The edges of a noiseless signal, unlike placeholders, pass through every smaller size.
+        let gradual = 10 * beyond(FAINT * (high - low)) < 9 * beyond(reach);
+        if reach > 0.0 && !gradual {
             (low, high) = (low.max(core[0] - reach), high.min(core[1] + reach));
         }
         let mut ranges = find(&traces, |z, _| (z < low) | (z > high))?;

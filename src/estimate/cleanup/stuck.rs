@@ -10,6 +10,8 @@ const SHORTEST: usize = 8;
 /// this many times longer than any other.
 const APART: usize = 4;
 const FEW: usize = 30;
+/// A noiseless signal settles into a run by a move of less than this share of the one that ends it.
+const GENTLE: f64 = 0.02;
 
 impl Cleanup {
     pub fn set_aside_stuck(&mut self, traces: &[&dyn Samples]) -> Result<()> {
@@ -48,11 +50,21 @@ impl Cleanup {
         longest.truncate(stuck.unwrap_or(0));
 
         let flat: usize = longest.iter().map(|(_, run)| run.len()).sum();
-        if 2 * (repeats - flat) < total - flat {
+        let settled = longest.iter().filter(|(number, run)| is_settled(traces[*number], run));
+        if 2 * (repeats - flat) < total - flat && 3 * settled.count() < longest.len() {
             let mut ranges = vec![Vec::new(); traces.len()];
             longest.into_iter().for_each(|(number, run)| ranges[number].push(run));
             self.stuck += self.set_aside(ranges);
         }
         Ok(())
     }
+}
+
+/// Whether the run is the end of a filtered edge, and so a dwell.
+fn is_settled(trace: &dyn Samples, run: &Range<usize>) -> bool {
+    let (mut entry, mut exit) = ([0.0; 3], [0.0; 3]);
+    let (entry, exit) =
+        (trace.padded(run.start, 2, &mut entry), trace.padded(run.end, 1, &mut exit));
+    (entry[2] - entry[1]).abs().max((entry[2] - entry[0]).abs())
+        < GENTLE * (exit[2] - exit[0]).abs()
 }

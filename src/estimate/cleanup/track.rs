@@ -7,10 +7,10 @@ const NARROWEST: usize = 4;
 /// A wider window is preferred unless it predicts worse by this share.
 const PATIENCE: f64 = 0.02;
 /// The most bins of a trace; running sums over more would lose their digits.
-pub(super) const MAX_BINS: usize = 1 << 16;
+pub(crate) const MAX_BINS: usize = 1 << 16;
 
 /// The mean of `K` numbers over a bin, and the share of the bin that was seen.
-pub(super) type Bin<const K: usize> = ([f64; K], f64);
+pub(crate) type Bin<const K: usize> = ([f64; K], f64);
 
 /// `K` piecewise linear functions of the sample index, with a knot at every `spacing` samples.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,8 +25,13 @@ impl<const K: usize> Track<K> {
         Self { spacing: usize::MAX / 4, knots: [values; 2].concat() }
     }
 
+    /// From `K` values for each knot.
+    pub fn through(knots: Vec<f64>, spacing: usize) -> Self {
+        Self { spacing, knots }
+    }
+
     /// The [`local_lines`](Self::local_lines) that best predict consecutive bins of `spacing` samples.
-    pub(super) fn smooth(bins: &[Bin<K>], spacing: usize) -> Self {
+    pub fn smooth(bins: &[Bin<K>], spacing: usize) -> Self {
         let sums = Sums::new(bins);
         let error = |reach: Option<usize>| {
             let miss = |(b, (values, weight)): (usize, &Bin<K>)| {
@@ -66,6 +71,10 @@ impl<const K: usize> Track<K> {
             knots.extend(last);
         }
         Self { spacing, knots }
+    }
+
+    pub fn spacing(&self) -> usize {
+        self.spacing
     }
 
     pub fn is_constant(&self) -> bool {

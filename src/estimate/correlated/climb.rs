@@ -193,7 +193,8 @@ fn climb(
     })
 }
 
-fn floored(regression: &Regression) -> bool {
+/// Whether the error rests on its least size.
+pub(super) fn floored(regression: &Regression) -> bool {
     regression.log_sds[0] <= QUIETEST.ln()
 }
 

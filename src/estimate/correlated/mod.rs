@@ -6,12 +6,14 @@
 
 mod climb;
 mod colour;
+mod dither;
 mod edge;
 mod gaussian;
 mod instrument;
 mod residual;
 mod start;
 mod survey;
+mod tails;
 #[cfg(test)]
 mod tests;
 
@@ -23,14 +25,17 @@ use serde::{Deserialize, Serialize};
 use crate::estimate::blocks;
 use crate::observation::chain::Chain;
 use crate::observation::correlated::{Correlated, PARAMETERS, Regression};
-use crate::samples::refuse_infinite;
+use crate::samples::{Stretch, borrowed, refuse_infinite};
 use crate::{Result, Samples};
 use climb::Climbed;
 use colour::Colour;
+use dither::Dithered;
 use edge::Response;
 
 /// Evidence, in nats, that Gaussian noise does not reach by chance.
 const SIGNIFICANT: f64 = 12.0;
+/// The noise that is added to a trace with almost none, as a share of the step.
+const DITHER: f64 = 0.06;
 
 /// What the caller knows beforehand.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +61,8 @@ pub(crate) enum Verdict {
 pub(crate) struct CorrelatedFit {
     pub verdict: Verdict,
     pub converged: bool,
+    /// Whether the noise is far from Gaussian.
+    misshapen: bool,
     /// Per sample.
     pub rates: [f64; 2],
     /// Of the log-rates, with an allowance for the model's own error.
@@ -111,21 +118,34 @@ pub(crate) fn fit(
     traces: &[&dyn Samples],
     constraints: &Constraints,
 ) -> Result<Option<CorrelatedFit>> {
-    let Some(survey) = survey::survey(traces, constraints)? else {
+    let Some(mut survey) = survey::survey(traces, constraints)? else {
         return refuse_infinite(traces).map(|()| None);
     };
+    let first = survey.coarse.fit.model.regression;
+    let sd = DITHER * (Response::of(&first).step.min(1.0) * first.unit).abs();
+    let dithered: Vec<_> = traces.iter().map(|&of| Dithered { of, sd }).collect();
+    let mut fitted = traces.to_vec();
+    if climb::floored(&first)
+        && let Some(again) = survey::survey(&borrowed(&dithered), constraints)?
+    {
+        (survey, fitted) = (again, borrowed(&dithered));
+    }
     let switching = survey.evidence > SIGNIFICANT;
-    let rough = survey.coarse.fit;
+    let rough = &survey.coarse.fit;
     let size = rough.model.size;
     let (best, gain) = match switching {
-        true => blocks::with(traces, size, |blocks| climb::finish(blocks, &rough, constraints))?,
-        false => (rough, 0.0),
+        true => blocks::with(&fitted, size, |blocks| climb::finish(blocks, rough, constraints))?,
+        false => (rough.clone(), 0.0),
     };
+    let steadier = tails::steadier(&fitted, &survey, &best, constraints)?;
+    let misshapen = steadier.is_some();
+    let (best, bias) = steadier.unwrap_or((best, 0.0));
 
     let rates = best.rates_per_sample();
     // The finer fit saw only the excerpt. It serves if the rough one suited the whole trace.
     let typical = gain * (survey.length as f64 / blocks::count(traces, 1) as f64) < 50.0;
-    let fine = Some(survey.fine.fit.model).filter(|fine| typical && fine.size < size);
+    let fine = Some(survey.fine.fit.model)
+        .filter(|fine| typical && best.model.size == size && fine.size < size);
     let fine = fine.unwrap_or(best.model);
     let low_pass = Response::of(&fine.regression).low_pass(fine.size);
     let (levels, levels_se) =
@@ -138,16 +158,13 @@ pub(crate) fn fit(
         colour: Colour::default(),
         relative_sd: [0.0; 2],
     };
-    residual::measure(
-        &mut instrument,
-        signal,
-        &crate::samples::Stretch::leading(traces, survey.length),
-    )?;
+    residual::measure(&mut instrument, signal, &Stretch::leading(traces, survey.length))?;
 
-    let allowance = model_error(best.haste()).powi(2);
+    let allowance = model_error(best.haste()).powi(2) + bias * bias;
     Ok(Some(CorrelatedFit {
         verdict: if switching { best.verdict() } else { Verdict::NoSwitching },
         converged: best.converged,
+        misshapen,
         rates,
         log_rates_cov: [0, 1].map(|i| [0, 1].map(|j| best.cov[(i, j)] + allowance)),
         levels,
@@ -206,8 +223,14 @@ impl CorrelatedFit {
             false => format!("Edges rise in about {rise:.0} samples, as behind a low-pass filter"),
         };
         let what = if size == 1 { "sample".to_owned() } else { format!("mean of {size} samples") };
+        let why = match self.misshapen {
+            true => {
+                " The noise is not Gaussian, which the length of the means and the errors allow for."
+            }
+            false => "",
+        };
         format!(
-            "{edges}, and {noise}. Each {what} was modelled from those before it and the recent states."
+            "{edges}, and {noise}. Each {what} was modelled from those before it and the recent states.{why}"
         )
     }
 }

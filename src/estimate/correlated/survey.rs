@@ -45,6 +45,8 @@ pub(super) struct Survey {
     pub coarse: Trial,
     /// The shortest of the best blocks, which places jumps most finely.
     pub fine: Trial,
+    /// The fits that describe two levels, from the longest blocks down.
+    pub sound: Vec<Climbed>,
     /// The greatest evidence at any size.
     pub evidence: f64,
     /// How many of the first samples were looked at.
@@ -146,5 +148,7 @@ fn choose(trials: &[Trial], length: usize) -> Option<Survey> {
     let mut good = trials.iter().filter(|trial| trial.evidence >= enough);
     let fine = good.clone().next_back()?;
     let coarse = good.find(|trial| trial.fit.chain.total() < UNHURRIED).unwrap_or(fine);
-    Some(Survey { coarse: coarse.clone(), fine: fine.clone(), evidence, length })
+    let (coarse, fine) = (coarse.clone(), fine.clone());
+    let sound = sound.into_iter().map(|trial| trial.fit).collect();
+    Some(Survey { coarse, fine, sound, evidence, length })
 }

@@ -19,6 +19,8 @@ const OCCUPIED: f64 = 0.025;
 const PERSISTENT: f64 = 0.55;
 /// On a steady baseline, a level's variance is at most this many times that of its quick noise.
 const NARROW: f64 = 1.4;
+/// Clipped noise stays on its rail for fewer samples than this, on average.
+const BRIEF: usize = 8;
 
 /// Whether the signal rests on three levels or more. Unless the baseline is known to be `steady`,
 /// only levels as narrow as the noise count, since drift piles samples up too.
@@ -30,14 +32,28 @@ pub(super) fn exceed_two(traces: &[&dyn Samples], steady: bool) -> Result<bool> 
     })?;
     let steps = values.windows(2).map(|pair| (pair[1] - pair[0]).abs());
     let mut quantum = steps.filter(|&step| step > 0.0).fold(f64::INFINITY, f64::min);
+    let mut size = 1;
+    let shortest = if touches_a_rail(&values) { BRIEF / 2 } else { 1 };
     while values.len() >= FEWEST_BLOCKS {
-        if count(&values, quantum, steady) > 2 {
+        if size >= shortest && count(&values, quantum, steady) > 2 {
             return Ok(true);
         }
         values = blocks::collect(&[&values], 2)?.concat();
-        quantum /= 2.0;
+        (size, quantum) = (2 * size, quantum / 2.0);
     }
     Ok(false)
+}
+
+/// Whether the least or the greatest value comes often, but only briefly. Clipped noise piles up
+/// there, and behind a filter it stays long enough to pass for a level.
+fn touches_a_rail(values: &[f64]) -> bool {
+    [f64::min, f64::max].into_iter().any(|outer| {
+        let rail = values.iter().copied().fold(f64::NAN, outer);
+        let runs = values.chunk_by(|a, b| a == b).filter(|run| run[0] == rail);
+        let (visits, held) =
+            runs.fold((0, 0), |(visits, held), run| (visits + 1, held + run.len()));
+        held as f64 > OCCUPIED / 2.0 * values.len() as f64 && held < BRIEF * visits
+    })
 }
 
 /// The levels among block means that are multiples of `quantum`.

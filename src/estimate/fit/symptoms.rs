@@ -19,6 +19,8 @@ const HARMLESS: [f64; 2] = [0.012, 0.03];
 /// Noise below this share of the step, and a correlation of the rates' scores that matters there.
 const QUIET: f64 = 0.08;
 const RUNS: f64 = 0.1;
+/// A few edges cannot reach the usual significance, so a much higher correlation needs only this.
+const FEW_RUNS: (f64, f64) = (2.0, 0.3);
 
 /// Whether some sample lies further out than the noise would ever take it.
 pub(super) fn has_outliers(model: &Model, survey: &Survey) -> bool {
@@ -56,9 +58,11 @@ pub(super) fn is_coloured(sketch: &Sketch, data: Data<'_>) -> Result<bool> {
         return Ok(false);
     }
     let jumps = score_scales(model, data, size, [1.0, 1.0, 0.0, 0.0, 0.0, 0.0])?;
-    Ok(jumps
-        .first()
-        .is_some_and(|scale| scale.significance() > SIGNIFICANT && scale.correlation() > RUNS))
+    Ok(jumps.first().is_some_and(|scale| {
+        let exceeds =
+            |(errors, least)| scale.significance() > errors && scale.correlation() > least;
+        exceeds((SIGNIFICANT, RUNS)) || exceeds(FEW_RUNS)
+    }))
 }
 
 /// The scales, on an excerpt, of this weighted sum of the scores of the parameters.

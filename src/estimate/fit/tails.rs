@@ -8,7 +8,7 @@ use crate::estimate::blocks;
 use crate::estimate::likelihood::{Maximum, Tie, maximize};
 use crate::estimate::plain::tolerance;
 use crate::model::Data;
-use crate::{Model, Noise, Result, Sampling};
+use crate::{Fit, Model, Noise, Result, Sampling};
 
 const SIZES: [usize; 3] = [4, 8, 16];
 /// The highest rate per block at which blocks still lose little.
@@ -20,21 +20,26 @@ const KEPT: f64 = 0.97;
 const MISSHAPEN: [f64; 2] = [0.2, 0.3];
 const SIGNIFICANT: f64 = 4.0;
 /// The least fall of the log-rates that is worth acting on: at first, and from one size to the next.
-const FALL: [f64; 2] = [0.05, 0.02];
+const FALL: [f64; 2] = [0.02, 0.015];
+/// The sd of the relative bias that misshapen noise leaves in both rates.
+const LASTING: f64 = 0.035;
+/// Noise below this share of the step leaves none, whatever its shape.
+const FAINT: f64 = 0.04;
 
-/// The block size and the maximum on its means, if they give clearly lower rates than `top`.
-pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, Maximum)>> {
+/// Whether the noise is far enough from Gaussian to raise the rates.
+pub(super) fn is_misshapen(top: &Maximum) -> bool {
     let misshapen = |state: usize| {
         let shape = top.noise_shape(state);
         let chance = [6.0, 24.0].map(|variance| SIGNIFICANT * (variance / shape.count).sqrt());
         shape.skewness.abs() > MISSHAPEN[0].max(chance[0])
             || shape.kurtosis - 3.0 > MISSHAPEN[1].max(chance[1])
     };
-    if data.timed
-        || top.freedom().scales == Tie::Fixed
-        || top.model.clearance() < 4.0
-        || !(0..2).any(misshapen)
-    {
+    top.freedom().scales != Tie::Fixed && top.model.clearance() >= 4.0 && (0..2).any(misshapen)
+}
+
+/// The block size and the maximum on its means, if they give clearly lower rates than `top`.
+pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, Maximum)>> {
+    if data.timed {
         return Ok(None);
     }
     let mut best: Option<(usize, Maximum)> = None;
@@ -59,6 +64,16 @@ pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, M
         best = Some((size, next));
     }
     Ok(best)
+}
+
+/// The fit with errors that allow for the bias that is left.
+pub(super) fn with_allowance(mut fit: Fit) -> Fit {
+    if fit.snr().value * FAINT < 1.0 {
+        for row in &mut fit.covariance[..2] {
+            row[..2].iter_mut().for_each(|entry| *entry += LASTING * LASTING);
+        }
+    }
+    fit
 }
 
 /// The model of means of `factor` samples, with rates per mean.

@@ -1,15 +1,20 @@
 //! The power spectrum of a trace, and the total rate λ + μ that its corner gives.
 
+mod bands;
 pub(crate) mod welch;
 mod whittle;
 
 use std::f64::consts::TAU;
 
 use crate::error::{ensure, positive};
+use crate::estimate::cleanup::Cleanup;
+use crate::estimate::scales::{Scale, scales};
+use crate::estimate::survey::Survey;
 use crate::mest::student_critical_value;
 use crate::{Result, Samples, Status};
-use welch::{LONGEST_SEGMENT, Periodogram, centre};
-use whittle::{Lorentzian, REACH, Whittle, bands};
+use bands::bands;
+use welch::{LONGEST_SEGMENT, Periodogram};
+use whittle::{Lorentzian, REACH, Whittle};
 
 const SHORTEST_SEGMENT: usize = 16;
 /// Errors need at least this many disjoint segments.
@@ -76,7 +81,50 @@ pub fn spectrum(samples: &dyn Samples, dt: f64, segment: Option<usize>) -> Resul
     let (n, dt) = (samples.len(), positive("dt", dt)?);
     let least = 2 * FEWEST_SEGMENTS * SHORTEST_SEGMENT;
     ensure!(n >= least, Data, "a spectrum needs at least {least} samples, not {n}");
-    let centre = centre(samples)?;
+    let survey = Survey::checked(&[samples])?;
+    let mut cleanup = Cleanup::default();
+    let hums = cleanup.subtract_lines_over(&[samples], 1)?;
+    let cleaned = &cleanup.apply(&[samples])?[0];
+    let scales = scales([cleaned as _].into_iter(), survey.mean, survey.sd())?;
+    let mut found = search(&Trace { samples: cleaned, survey, scales }, dt, segment)?;
+    if hums {
+        found.psd = density(&Periodogram::new(samples, survey.mean, found.segment, &[])?.power, dt);
+    }
+    Ok(found)
+}
+
+/// A trace without its spectral lines.
+struct Trace<'a> {
+    samples: &'a dyn Samples,
+    survey: Survey,
+    scales: Vec<Scale>,
+}
+
+impl Trace<'_> {
+    /// Whether long means move together more than `fit` allows on this `plateau`, by enough to raise the first bin.
+    fn drifts(&self, fit: &Lorentzian, plateau: f64, segment: usize) -> bool {
+        self.scales.iter().enumerate().any(|(level, scale)| {
+            let len = (level as f64).exp2();
+            let own = 0.5 / (fit.rate() * len);
+            // Twice what the fitted 1/f noise would share between neighbours.
+            let flicker = 4.0 * fit.flicker * scale.pairs.ln_1p();
+            let shared = scale.covariance() * self.survey.sd().powi(2) - flicker;
+            let excess = shared * len / plateau - own;
+            // Hann's window puts a sixth of a segment's offset into the first bin.
+            let matters = excess * segment as f64 / (6.0 * len) > 0.02;
+            own < 0.25 && excess > 3.5 / scale.pairs.sqrt() + 5.0 / scale.pairs && matters
+        })
+    }
+}
+
+/// The one-sided density, from the first bin on.
+fn density(power: &[f64], dt: f64) -> Vec<f64> {
+    power[1..].iter().map(|x| 2.0 * dt * x).collect()
+}
+
+/// The spectrum at the given length of segment, or at one that suits the corner.
+fn search(trace: &Trace<'_>, dt: f64, segment: Option<usize>) -> Result<Spectrum> {
+    let n = trace.samples.len();
     if let Some(segment) = segment {
         let longest = (n / FEWEST_SEGMENTS).min(LONGEST_SEGMENT);
         ensure!(
@@ -84,7 +132,7 @@ pub fn spectrum(samples: &dyn Samples, dt: f64, segment: Option<usize>) -> Resul
             Parameter,
             "segment must be even and from {SHORTEST_SEGMENT} to {longest}, not {segment}"
         );
-        return Ok(analyse(samples, centre, dt, segment, true)?.0);
+        return Ok(analyse(trace, dt, segment, true)?.0);
     }
     // Many short segments give the best errors, so lengthen them only as the corner demands.
     let within = |length: usize| 1 << length.clamp(SHORTEST_SEGMENT, LONGEST_SEGMENT).ilog2();
@@ -92,7 +140,7 @@ pub fn spectrum(samples: &dyn Samples, dt: f64, segment: Option<usize>) -> Resul
         (within((n / 128).min(1 << 14)), within(n / (2 * FEWEST_SEGMENTS)));
     let mut narrowing = false;
     loop {
-        let (found, fit) = analyse(samples, centre, dt, segment, narrowing || segment == longest)?;
+        let (found, fit) = analyse(trace, dt, segment, narrowing || segment == longest)?;
         let wanted = if fit.evidence <= CONVINCING || narrowing && !fit.adequate {
             longest
         } else if !fit.adequate {
@@ -116,14 +164,13 @@ pub fn spectrum(samples: &dyn Samples, dt: f64, segment: Option<usize>) -> Resul
 
 /// The spectrum for one segment length, and its fit, to part of the band if `narrowing` allows.
 fn analyse(
-    samples: &dyn Samples,
-    centre: f64,
+    trace: &Trace<'_>,
     dt: f64,
     segment: usize,
     narrowing: bool,
 ) -> Result<(Spectrum, Lorentzian)> {
     let bands = bands(segment);
-    let periodogram = Periodogram::new(samples, centre, segment, &bands)?;
+    let periodogram = Periodogram::new(trace.samples, trace.survey.mean, segment, &bands)?;
     let enough = periodogram.groups.len() >= FEWEST_SEGMENTS;
     ensure!(enough, Data, "the trace is nearly all gaps; pass the stretch that holds the samples");
     let total: f64 = periodogram.power.iter().sum();
@@ -133,20 +180,27 @@ fn analyse(
         "the power is {total:?}: rescale the samples, or check that they vary"
     );
 
-    let mut whittle = Whittle::new(&periodogram, &bands, samples.len());
+    let mut whittle = Whittle::new(&periodogram, &bands, trace.samples.len());
     let mut fit = whittle.fit(1..segment / 2)?;
     if narrowing && !fit.adequate {
         fit = narrow(&mut whittle, segment)?.unwrap_or(fit);
+    }
+    // With the first bin, the Lorentzian may have taken most of a drift for its own.
+    let whole = fit.bins.start == 1 && fit.evidence > CONVINCING;
+    if whole && trace.drifts(&fit, fit.plateau() / 4.0, segment) {
+        let without = whittle.fit(2..fit.bins.end)?;
+        if trace.drifts(&without, without.plateau(), segment) {
+            fit = without;
+        }
     }
     let (status, message) = verdict(&fit, segment);
     let rate =
         if matches!(status, Status::NoSwitching | Status::TooFast) { f64::NAN } else { fit.rate() };
     let spacing = 1.0 / (segment as f64 * dt);
-    let density = |power: &[f64]| power[1..].iter().map(|x| 2.0 * dt * x).collect();
     let found = Spectrum {
         frequencies: (1..=segment / 2).map(|k| k as f64 * spacing).collect(),
-        psd: density(&periodogram.power),
-        fitted_psd: density(&whittle.curve(&fit)?),
+        psd: density(&periodogram.power, dt),
+        fitted_psd: density(&whittle.curve(&fit)?, dt),
         total_rate: rate / dt,
         total_rate_se: fit.relative_error * rate / dt,
         degrees_of_freedom: periodogram.groups.len() as f64 / REACH,
@@ -186,7 +240,7 @@ fn narrow(whittle: &mut Whittle<'_>, segment: usize) -> Result<Option<Lorentzian
 fn verdict(fit: &Lorentzian, segment: usize) -> (Status, &'static str) {
     let vague = !(fit.relative_error < 1.0);
     if fit.evidence <= CONVINCING {
-        let why = "The spectrum does not fall with frequency: the signal is absent, too weak, or \
+        let why = "The spectrum is flat, or falls only as 1/f: the signal is absent, too weak, or \
                    faster than the sampling. Record for longer, or faster.";
         (Status::NoSwitching, why)
     } else if fit.rate() > 3.0 || vague && fit.rate() > 0.5 {

@@ -7,51 +7,14 @@ use std::sync::Arc;
 use realfft::num_complex::Complex64;
 use realfft::{RealFftPlanner, RealToComplex};
 
-use crate::error::ensure;
 use crate::mest::kernel::fft_failed;
 use crate::mest::linear::{dot, sum, sum_pairs};
 use crate::parallel::{self, check_interrupt};
-use crate::{Error, Result, Samples};
+use crate::{Result, Samples};
 
 /// The longest segment. With it, memory stays near 100 MB however long the trace.
 pub(crate) const LONGEST_SEGMENT: usize = 1 << 20;
 pub(super) const MAX_GROUPS: usize = 512;
-
-/// The mean of the samples that are not gaps. Refuses a trace that has no spectrum.
-pub(crate) fn centre(samples: &dyn Samples) -> Result<f64> {
-    const SPAN: usize = 1 << 18;
-    let n = samples.len();
-    let parts = parallel::map((0..n).step_by(SPAN), n, |first| {
-        let (mut total, mut count, mut example, mut varies) = (0.0, 0, f64::NAN, false);
-        let mut infinite = None;
-        samples.scan(first..n.min(first + SPAN), |start, block| {
-            let seen = || block.iter().filter(|x| !x.is_nan());
-            if example.is_nan() {
-                example = seen().next().copied().unwrap_or(example);
-            }
-            varies = varies || seen().any(|&x| x != example);
-            match sum(block) {
-                all if all.is_finite() => (total, count) = (total + all, count + block.len()),
-                _ => {
-                    let found = block.iter().position(|x| x.is_infinite());
-                    infinite = infinite.or(found.map(|i| start + i));
-                    (total, count) = (total + seen().sum::<f64>(), count + seen().count());
-                }
-            }
-        })?;
-        match infinite {
-            Some(index) => Err(Error::Data(format!("the sample at index {index} is infinite"))),
-            None => Ok((total, count, example, varies)),
-        }
-    })?;
-    let seen: Vec<_> = parts.into_iter().filter(|part| part.1 > 0).collect();
-    ensure!(!seen.is_empty(), Data, "the trace is empty, or all NaN");
-    let value = seen[0].2;
-    let varies = seen.iter().any(|&(.., example, varies)| varies || example != value);
-    ensure!(varies, Data, "the trace is constant: every sample is {value:?}");
-    let count: usize = seen.iter().map(|part| part.1).sum();
-    Ok(seen.iter().map(|part| part.0).sum::<f64>() / count as f64)
-}
 
 /// A stretch of consecutive segments.
 pub(crate) struct Group {

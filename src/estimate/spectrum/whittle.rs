@@ -1,16 +1,19 @@
-//! Whittle's fit of an aliased Lorentzian on a white floor.
+//! Whittle's fit of an aliased Lorentzian on a white floor, and on 1/f noise where that shows.
 //!
 //! The model is the *expected* periodogram, window and gaps included, so short segments cause no
 //! bias. Its parameters are the logarithms of the rate per sample, of the power at zero frequency
 //! and of the power at Nyquist's. That keeps the spectrum positive but lets the floor go negative,
-//! as it does for integrated samples with little noise.
+//! as it does for integrated samples with little noise. The fourth is the size of the 1/f noise.
 
 use std::collections::BTreeMap;
+use std::f64::consts::TAU;
 use std::ops::Range;
 
 use nalgebra::{DMatrix, DVector};
 use realfft::RealFftPlanner;
 
+use super::CONVINCING;
+use super::bands::lines;
 use super::welch::{MAX_GROUPS, Periodogram, Powers, band_means};
 use crate::Result;
 use crate::mest::linear::{dot, sum};
@@ -26,27 +29,12 @@ const BINS_PER_VALUE: f64 = 1.1;
 pub(super) const REACH: f64 = 2.5;
 /// A misfit counts from this many standard errors, if it is also this share of the power.
 const MISFIT: (f64, f64) = (4.5, 0.02);
-
-/// Frequency bins gathered into bands a sixteenth of their frequency wide, without the two ends.
-pub(super) fn bands(segment: usize) -> Vec<Range<usize>> {
-    let next = |start: usize| (start + (start / 16).max(1)).min(segment / 2);
-    let after = |band: &Range<usize>| (band.end < segment / 2).then(|| band.end..next(band.end));
-    std::iter::successors(Some(1..2), after).collect()
-}
-
-/// The bands that stand out from those on both sides, with their neighbours: hum, not signal.
-fn lines(observed: &[f64], values: &[f64]) -> Vec<bool> {
-    let mut lines = vec![false; observed.len()];
-    for b in 2..observed.len() - 2 {
-        // The window spreads a line over its neighbours, so look beyond them.
-        let (left, right) = (b.saturating_sub(3), (b + 3).min(observed.len() - 1));
-        let sides = [observed[left] + observed[b - 2], observed[b + 2] + observed[right]];
-        if observed[b] > sides[0].max(sides[1]) / 2.0 * (1.02 + 7.0 / values[b].sqrt()) {
-            lines[b - 1..=b + 1].fill(true);
-        }
-    }
-    lines
-}
+/// The log-likelihood that 1/f noise must gain to be kept.
+const FLICKERING: f64 = 2.5;
+/// At its corner, a Lorentzian must be this many times the 1/f noise, and allowing for that noise
+/// may raise its rate by this factor.
+const PROMINENT: f64 = 5.0;
+const RAISED: f64 = 1.15;
 
 /// A fit to one range of frequencies.
 pub(super) struct Lorentzian {
@@ -55,7 +43,10 @@ pub(super) struct Lorentzian {
     pub bins: Range<usize>,
     /// The standard error of the log rate.
     pub relative_error: f64,
-    /// The gain in log-likelihood over white noise; zero unless the spectrum falls.
+    /// The power of the 1/f noise, times the frequency in cycles a sample.
+    pub flicker: f64,
+    loglik: f64,
+    /// The gain in log-likelihood over the noise alone; zero unless the spectrum falls.
     pub evidence: f64,
     /// Whether every octave agrees with the fit.
     pub adequate: bool,
@@ -66,6 +57,11 @@ impl Lorentzian {
     /// λ + μ, per sample.
     pub fn rate(&self) -> f64 {
         self.params[0].exp()
+    }
+
+    /// The power at zero frequency, without any 1/f noise.
+    pub fn plateau(&self) -> f64 {
+        self.params[1].exp()
     }
 }
 
@@ -79,6 +75,8 @@ pub(super) struct Whittle<'a> {
     weights: Vec<f64>,
     /// The bands that hold a spectral line.
     lines: Vec<bool>,
+    /// In each bin and each band, 1/f noise that just reaches the periodogram.
+    flicker: [Vec<f64>; 2],
     fourier: Powers,
     /// For each log rate tried, by its bits, the shape and the shape's slope in each band.
     shapes: BTreeMap<u64, [Vec<f64>; 2]>,
@@ -93,8 +91,16 @@ impl<'a> Whittle<'a> {
         let per_bin = filled.min(1.0) * (n / segment) as f64 / BINS_PER_VALUE;
         let values: Vec<f64> = bands.iter().map(|band| band.len() as f64 * per_bin).collect();
         let observed = band_means(&periodogram.power, bands);
+        // The first bin also gathers what is slower than a segment.
+        let slower = ((n / segment) as f64).ln() / 3.0;
+        let shape = |k: usize| if k > 1 { 1.0 / k as f64 } else { 1.0 + slower };
+        let room = bands.iter().zip(&observed).map(|(band, power)| power / shape(band.start));
+        let size = room.fold(f64::INFINITY, f64::min);
+        let flicker: Vec<f64> = (0..=segment / 2).map(|k| size * shape(k)).collect();
+        let in_bands = band_means(&flicker, bands);
         Self {
             periodogram,
+            flicker: [flicker, in_bands],
             bands,
             lines: lines(&observed, &values),
             observed,
@@ -133,11 +139,12 @@ impl<'a> Whittle<'a> {
     pub fn curve(&mut self, fit: &Lorentzian) -> Result<Vec<f64>> {
         let ([shape, _], top, bottom) =
             (self.shape(fit.rate())?, fit.params[1].exp(), fit.params[2].exp());
-        Ok(shape.iter().map(|share| top * share + bottom * (1.0 - share)).collect())
+        let power = |(share, slow)| top * share + bottom * (1.0 - share) + fit.params[3] * slow;
+        Ok(shape.into_iter().zip(&self.flicker[0]).map(power).collect())
     }
 
     /// For each band, the expected power and the gradient of its logarithm.
-    fn expected(&mut self, params: &DVector<f64>) -> Result<Vec<(f64, [f64; 3])>> {
+    fn expected(&mut self, params: &DVector<f64>) -> Result<Vec<(f64, [f64; 4])>> {
         let key = params[0].to_bits();
         if !self.shapes.contains_key(&key) {
             let shapes = self.shape(params[0].exp())?;
@@ -145,8 +152,13 @@ impl<'a> Whittle<'a> {
         }
         let ([shape, slope], top, bottom) = (&self.shapes[&key], params[1].exp(), params[2].exp());
         let band = |b: usize| {
-            let parts = [(top - bottom) * slope[b], top * shape[b], bottom * (1.0 - shape[b])];
-            let power = parts[1] + parts[2];
+            let parts = [
+                (top - bottom) * slope[b],
+                top * shape[b],
+                bottom * (1.0 - shape[b]),
+                self.flicker[1][b],
+            ];
+            let power = parts[1] + parts[2] + params[3] * parts[3];
             (power, parts.map(|part| part / power))
         };
         Ok((0..shape.len()).map(band).collect())
@@ -155,20 +167,40 @@ impl<'a> Whittle<'a> {
     /// The log-likelihood, measured from that of a perfect fit so that it has no unit.
     fn quadratic(&mut self, params: &DVector<f64>) -> Result<Quadratic> {
         let (mut value, mut gradient, mut information) =
-            (0.0, DVector::zeros(3), DMatrix::zeros(3, 3));
+            (0.0, DVector::zeros(4), DMatrix::zeros(4, 4));
         for (b, (power, slopes)) in self.expected(params)?.into_iter().enumerate() {
             let (weight, ratio) = (self.weights[b], (self.observed[b] / power).max(1e-300));
             value += weight * (ratio.ln() + 1.0 - ratio);
-            for i in 0..3 {
+            for i in 0..4 {
                 gradient[i] += weight * (ratio - 1.0) * slopes[i];
-                (0..3).for_each(|j| information[(i, j)] += weight * slopes[i] * slopes[j]);
+                (0..4).for_each(|j| information[(i, j)] += weight * slopes[i] * slopes[j]);
             }
         }
         Ok(Quadratic { value, gradient, information })
     }
 
-    /// Fits the bands within `bins` that hold no line, from the best of a ladder of rates.
+    /// Fits the bands within `bins` that hold no line.
     pub fn fit(&mut self, bins: Range<usize>) -> Result<Lorentzian> {
+        let plain = self.climb(&bins, 0.0)?;
+        let Quadratic { gradient, information, .. } = self.quadratic(&plain.params)?;
+        let promise =
+            newton::step(&information, &gradient).map_or(0.0, |step| step[3] * gradient[3]);
+        if plain.adequate && (gradient[3] < 0.0 || promise < FLICKERING) {
+            return Ok(plain);
+        }
+        let wider = self.climb(&bins, f64::INFINITY)?;
+        if !(wider.adequate && wider.loglik > plain.loglik + FLICKERING) {
+            return Ok(plain);
+        }
+        // Otherwise the 1/f noise may stand in for the signal, and the Lorentzian for a filter.
+        let stands_out = wider.plateau() / 2.0 > PROMINENT * wider.flicker * TAU / wider.rate();
+        let sound =
+            stands_out && wider.rate() < RAISED * plain.rate() || wider.evidence <= CONVINCING;
+        Ok(if sound { wider } else { Lorentzian { adequate: false, ..plain } })
+    }
+
+    /// From the best of a ladder of rates, with at most this much `flicker`.
+    fn climb(&mut self, bins: &Range<usize>, flicker: f64) -> Result<Lorentzian> {
         let first = self.bands.partition_point(|band| band.start < bins.start);
         let last = self.bands.partition_point(|band| band.end <= bins.end) - 1;
         let weight = |b: usize| {
@@ -179,19 +211,28 @@ impl<'a> Whittle<'a> {
         let mean = dot(&self.weights, &self.observed) / sum(&self.weights);
         let level = mean.max(f64::MIN_POSITIVE).ln();
         let guards = |rates: (f64, f64), tolerance| Safeguards {
-            bounds: vec![rates, (level - 30.0, level + 30.0), (level - 30.0, level + 30.0)],
+            bounds: vec![
+                rates,
+                (level - 30.0, level + 30.0),
+                (level - 30.0, level + 30.0),
+                (0.0, flicker),
+            ],
             longest_step: 2.0,
             tolerance,
             max_evaluations: 100,
             secant: true,
         };
         let ends = [first, last].map(|b| self.observed[b].ln());
-        let white = self.quadratic(&DVector::from_vec(vec![0.0, level, level]))?.value;
+        let mut noise = self.quadratic(&DVector::from_vec(vec![0.0, level, level, 0.0]))?.value;
         let mut objective = |params: &DVector<f64>| self.quadratic(params);
-        let (mut rung, mut best) = (FASTEST.ln() - 0.5, (f64::NEG_INFINITY, DVector::zeros(3)));
+        let (mut rung, mut best) = (FASTEST.ln() - 0.5, (f64::NEG_INFINITY, DVector::zeros(4)));
         while rung > slowest.ln() {
-            let start = DVector::from_vec(vec![rung, ends[0], ends[1]]);
+            let start = DVector::from_vec(vec![rung, ends[0], ends[1], 0.0]);
             let summit = newton::maximize(&mut objective, start, &guards((rung, rung), 0.1))?;
+            // On the top rung the Lorentzian is all but flat.
+            if flicker > 0.0 && best.0.is_infinite() {
+                noise = summit.value;
+            }
             if summit.value > best.0 {
                 best = (summit.value, summit.params);
             }
@@ -200,10 +241,15 @@ impl<'a> Whittle<'a> {
         let free = guards((slowest.ln(), FASTEST.ln()), 1e-8);
         let summit = newton::maximize(&mut objective, best.1, &free)?;
         let expected = self.expected(&summit.params)?;
+        let count = 3 + usize::from(flicker > 0.0);
+        let information = summit.last.1.information.view((0, 0), (count, count));
         Ok(Lorentzian {
             bins: self.bands[first].start..self.bands[last].end,
-            relative_error: self.relative_error(&expected, &summit.last.1.information)?,
-            evidence: if summit.params[1] > summit.params[2] { summit.value - white } else { 0.0 },
+            relative_error: self.relative_error(&expected, &information.into())?,
+            flicker: summit.params[3] * self.flicker[0][2] * 2.0
+                / self.periodogram.lag_window.len() as f64,
+            loglik: summit.value,
+            evidence: if summit.params[1] > summit.params[2] { summit.value - noise } else { 0.0 },
             adequate: self.is_adequate(&expected),
             converged: summit.converged,
             params: summit.params,
@@ -219,15 +265,15 @@ impl<'a> Whittle<'a> {
     /// The signal is not Gaussian, so the error comes from the scatter of the groups' scores.
     fn relative_error(
         &self,
-        expected: &[(f64, [f64; 3])],
+        expected: &[(f64, [f64; 4])],
         information: &DMatrix<f64>,
     ) -> Result<f64> {
         let groups = self.periodogram.groups.len();
-        let mut scores = DMatrix::zeros(groups, 3);
+        let mut scores = DMatrix::zeros(groups, information.nrows());
         for g in 0..groups {
             for (b, (power, slopes)) in expected.iter().enumerate() {
                 let residual = self.weights[b] * self.residual(g, b, *power);
-                (0..3).for_each(|i| scores[(g, i)] += residual * slopes[i]);
+                (0..information.nrows()).for_each(|i| scores[(g, i)] += residual * slopes[i]);
             }
         }
         let options = LongRunOptions {
@@ -241,7 +287,7 @@ impl<'a> Whittle<'a> {
         Ok(sandwich(information, &meat).map_or(f64::INFINITY, |cov| cov[(0, 0)].sqrt()))
     }
 
-    fn is_adequate(&self, expected: &[(f64, [f64; 3])]) -> bool {
+    fn is_adequate(&self, expected: &[(f64, [f64; 4])]) -> bool {
         let all: Vec<usize> = (0..expected.len()).filter(|&b| self.weights[b] > 0.0).collect();
         let octave = |b: usize| self.bands[b].start.ilog2();
         all.chunk_by(|&a, &b| octave(a) == octave(b)).all(|bands| {
