@@ -37,6 +37,17 @@ def test_misfits_are_named(maker):
     assert all(result.message for result in results if result.status != "ok")
 
 
+@pytest.mark.parametrize("seed", [7008, 8122, 8235, 8394])
+def test_the_skew_of_a_signal_faster_than_its_filter_is_no_slow_signal(seed):
+    """In these, it is just strong enough to be fitted as a faint pair of levels."""
+    assert ht.fit(instruments.draw("too_fast_for_filter", seed).samples, 1.0).status != "ok"
+
+
+def test_slow_hum_that_splits_the_levels_is_no_third_level():
+    result = ht.fit(instruments.draw("hum", 7046).samples, 1.0)
+    assert (result.status, "hum" in result.findings[0]) == ("ok", True)
+
+
 def test_clean_traces_keep_the_plain_model():
     for result in fits("clean", 30)[1]:
         assert (result.status, result.noise, len(result.findings)) == ("ok", "white", 1)

@@ -89,7 +89,17 @@ impl<'a> Case<'a> {
         if !(forced || self.options.is_searching() && self.examine()?.coloured) {
             return self.plain_fit(None).map(Some);
         }
-        self.has_more_levels(steady)?.then(|| self.plain_fit(Some(Misfit::Levels))).transpose()
+        if !self.has_more_levels(steady)? {
+            return Ok(None);
+        }
+        if !steady && !self.grid.timed {
+            // Slow hum splits each level in two.
+            let model = self.examine()?.sketch.best().model.clone();
+            if self.remove_hidden_lines(&Occupation::new(&model, &borrowed(&self.cleaned))?)? {
+                return self.refresh().map(|()| None);
+            }
+        }
+        self.plain_fit(Some(Misfit::Levels)).map(Some)
     }
 
     /// The correlated model's result, from its `known` fit of these samples if there is one.
@@ -209,18 +219,22 @@ impl<'a> Case<'a> {
             |fit: &&CorrelatedFit| matches!(fit.verdict, Verdict::Resolved | Verdict::NotTwoLevels);
         let Some(switching) = fit.as_ref().filter(switches) else { return Ok(fit) };
         let mut occupation = Occupation::new(&switching.model(), &borrowed(&self.cleaned))?;
-        let mut changed = self.cleanup.subtract_baseline(&self.raw, &mut occupation, &options)?;
-        if options.allows(options.hum) {
-            let cleaned = self.cleanup.lazily(&self.raw);
-            changed |= self
-                .cleanup
-                .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?;
-        }
+        let changed = self.cleanup.subtract_baseline(&self.raw, &mut occupation, &options)?
+            | self.remove_hidden_lines(&occupation)?;
         if levelled || changed {
             self.refresh()?;
             return Ok(None);
         }
         Ok(fit.filter(|_| options.levels.is_none()))
+    }
+
+    /// Lines that show once the signal is taken out. Returns whether there were any.
+    fn remove_hidden_lines(&mut self, occupation: &Occupation) -> Result<bool> {
+        let cleaned = self.cleanup.lazily(&self.raw);
+        Ok(self.options.allows(self.options.hum)
+            && self
+                .cleanup
+                .subtract_lines(&borrowed(&occupation.residuals(&borrowed(&cleaned))))?)
     }
 
     fn correlated_fit(&self, levels: Option<[f64; 2]>) -> Result<Option<CorrelatedFit>> {

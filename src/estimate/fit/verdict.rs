@@ -24,6 +24,8 @@ const HASTY: (f64, usize) = (2.0, 300);
 const FEWEST_JUMPS: f64 = 0.2;
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
+/// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
+const FAINT: f64 = 3.0;
 /// The log-likelihood that two states must gain over Gaussian noise of the same spectrum.
 const OVER_TWIN: f64 = 4.0;
 /// With this many samples and rates known this well, the outer products of the scores give the
@@ -158,16 +160,19 @@ pub(super) fn correlated(
     options: &FitOptions,
 ) -> Result<Fit> {
     let mut fit = Fit::blank(NoiseKind::Correlated, found.loglik, data, survey);
-    match found.verdict {
-        Verdict::NoSwitching => return Ok(fit.judged(Status::NoSwitching, LIKE_CORRELATED_NOISE)),
-        Verdict::TooFast => return Ok(fit.judged(Status::TooFast, TOO_FAST)),
-        Verdict::Resolved | Verdict::NotTwoLevels => fit.findings.push(found.sentence()),
+    if found.verdict == Verdict::TooFast {
+        return Ok(fit.judged(Status::TooFast, TOO_FAST));
     }
+    let model = found.model();
+    let vouched = options.noise.is_some() || options.levels.is_some();
+    if found.verdict == Verdict::NoSwitching || !vouched && model.clearance() < FAINT {
+        return Ok(fit.judged(Status::NoSwitching, LIKE_CORRELATED_NOISE));
+    }
+    fit.findings.push(found.sentence());
     if options.noise_sd.is_some() {
         fit.findings
             .push("The given noise_sd describes independent samples, and was not used.".into());
     }
-    let model = found.model();
     let misfit = Misfit::of_dwells(&model, data, options)?;
     // The sandwich of each rate by itself: the scatter of its score over what the model expects.
     let mut widening = [1.0; 2];
