@@ -4,6 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from statistics import mode
 
 import hidden_telegraph as ht
 import numpy as np
@@ -58,23 +59,32 @@ def passes():
 def fits():
     title = "Default fits on all threads, against EM run to convergence"
     table(title, "Job", *COLUMNS, "Our rates", "The peer's")
-    own = "hmmlearn", "deeptime"
-    jobs = (
-        (10**3, 0.25, 10, None),
-        (10**3, 0.25, 10, own),
-        (10**6, 0.25, 25, None),
-        (10**6, 2, 200, None),
-    )
-    for n, noise_sd, target, among in jobs:
-        model, z = case(n, noise_sd)
-        theirs, their_rates = Peers(model, z).fastest_fit(among)
+    for noise_sd, target in (0.25, 25), (2, 200):
+        model, z = case(10**6, noise_sd)
+        theirs, their_rates = Peers(model, z).fastest_fit()
         found = ht.fit(z, DT)
         ours = ", ".join(map("{:.2f} ± {:.2f}".format, found.rates, found.rates_se))
         # Times compare only if both sides reach the same answer.
         agree = np.all(abs(their_rates - found.rates) < found.rates_se)
         peer = "{:.2f}, {:.2f}".format(*their_rates) + ("" if agree else " (DIFFERENT)")
-        label = f"`fit`, n = {power(n)}, noise {noise_sd}" + ", peers' own fitters" * bool(among)
+        label = f"`fit`, n = 1e6, noise {noise_sd}"
         at_least(label, best(partial(ht.fit, z, DT), 1), theirs, target, ours, peer)
+
+
+def short_fits(traces=15):
+    """The iterations that EM needs differ greatly between short traces, so one will not do."""
+    rivals = {"The peers' own fitters": ("hmmlearn", "deeptime"), "With our EM on dynamax": None}
+    ours, theirs = [], {label: [] for label in rivals}
+    for seed in range(traces):
+        model, z = case(10**3, seed=seed)
+        peers = Peers(model, z)
+        ours.append(best(partial(ht.fit, z, DT), 0.1))
+        for label, among in rivals.items():
+            theirs[label].append(peers.fastest_fit(among)[0])
+    table(f"`fit` at n = 1e3: the mean over {traces} traces", "Against", *COLUMNS)
+    for label, timed in theirs.items():
+        seconds, names = zip(*timed, strict=True)
+        at_least(label, np.mean(ours), Timed(np.mean(seconds), f"mostly {mode(names)}"), 10)
 
 
 def batch(traces=10_000, sampled=100):
@@ -107,9 +117,10 @@ def scaling():
 
 
 def targets():
-    """Every speed target, in under two minutes."""
+    """Every speed target, in about two minutes."""
     passes()
     fits()
+    short_fits()
     batch()
     scaling()
 

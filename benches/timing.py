@@ -10,10 +10,10 @@ RATES = 10.0, 20.0
 LEVELS = 0.0, 1.0
 
 
-def case(n, noise_sd=0.25, rates=RATES, sampling="point"):
+def case(n, noise_sd=0.25, rates=RATES, sampling="point", seed=1):
     """A model and a trace drawn from it."""
     model = ht.Model(rates, LEVELS, noise_sd, DT, sampling)
-    return model, model.simulate(n, seed=1).values
+    return model, model.simulate(n, seed=seed).values
 
 
 def once(job):
