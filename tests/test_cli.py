@@ -98,6 +98,13 @@ def test_windows_give_rates_against_time():
     assert "<svg" in Path("w.svg").read_text("utf-8")
 
 
+def test_windows_of_a_dated_file_are_printed_with_their_dates():
+    dates = pd.date_range("2026-03-01 12:00", periods=6000, freq="ms", name="time")
+    pd.Series(MODEL.simulate(6000, 1).values, dates, name="I").to_csv("dated.csv")
+    lines = run("fit", "dated.csv", "--window", "2s", "--plot", "w.png").stdout.splitlines()
+    assert [line[:19] for line in lines[1:]] == [f"2026-03-01 12:00:0{s}" for s in (1, 3, 5)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -64,6 +64,13 @@ def test_windows_follow_a_change_of_rate():
     assert len(ht.fit_each(parts[0], 1e-3, window=20.0, hop=5.0)) == 5
 
 
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_windows_of_dated_samples_are_labelled_by_date(zone):
+    dates = pd.date_range("2026-03-01 12:00", periods=ROWS.size, freq="ms", tz=zone)
+    table = ht.fit_each(pd.Series(ROWS.ravel(), dates), window=pd.Timedelta("2s"))
+    assert list(table.index) == list(dates[1000::2000])
+
+
 def test_rows_with_channels_equal_single_fits():
     noise = np.random.default_rng(1).normal(0, 0.3, (4, 2000, 2))
     pairs = ROWS[:4, :, None] * [0.6, -0.8] + noise

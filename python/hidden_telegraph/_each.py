@@ -19,6 +19,7 @@ from ._errors import DataError, FitWarning
 from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
 from ._options import fit_options
 from ._progress import progress_bar
+from ._timebase import as_durations
 from ._trace import Trace
 
 if TYPE_CHECKING:
@@ -179,7 +180,10 @@ def _windows(trace: Trace, window: Any, hop: Any) -> tuple[Sequence[Trace], pd.I
     else:
         cuts = np.searchsorted(trace.times, first + edges)
         windows = [Trace(trace.values[a:b], times=trace.times[a:b]) for a, b in cuts]
-    return windows, pd.Index(first + offsets + length / 2, name="time")
+    centres = first + offsets + length / 2
+    if trace.origin is None:
+        return windows, pd.Index(centres, name="time")
+    return windows, trace.origin + pd.TimedeltaIndex(as_durations(centres), name="time")
 
 
 def _run(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arrays import Floats
+from ._timebase import as_durations
 from ._trace import Trace
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def events(result: FitResult, z: object = None) -> pd.DataFrame:
     if len(origins) == len(decoded):
         mixed = len({str(origin.tz) for origin in origins}) > 1
         zeros = pd.to_datetime(origins, utc=mixed).repeat(counts)
-        table["start"] = zeros + np.rint(table["start"].to_numpy() * 1e9).astype("m8[ns]")
+        table["start"] = zeros + as_durations(table["start"].to_numpy())
     if len(decoded) > 1:
         labels = [one.trace.name or position for position, one in enumerate(decoded)]
         table.insert(0, "trace", pd.Index(labels).repeat(counts))

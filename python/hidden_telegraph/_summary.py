@@ -152,7 +152,7 @@ def batch_rows(table: pd.DataFrame, time_unit: str | None) -> list[list[str]]:
         ]
     ]
     for row in table.to_dict("records"):
-        cells = [f"{row[label]:.12g}" if label == "time" else str(row[label])]
+        cells = [f"{row[label]:.12g}" if isinstance(row[label], float) else str(row[label])]
         for name in "rate_up", "rate_down":
             value, interval = rounded(row[name], row[f"{name}_ci_low"], row[f"{name}_ci_high"])
             cells += ["" if value == "nan" else value, interval]

@@ -56,6 +56,11 @@ def time_base(stamps: Any, *, seconds: float | None = None) -> TimeBase:
     return TimeBase(start, dt, None, unit, origin)
 
 
+def as_durations(seconds: Floats) -> NDArray[np.timedelta64]:
+    """Seconds as what can be added to a date."""
+    return np.rint(seconds * 1e9).astype("m8[ns]")
+
+
 def checked_interval(dt: float) -> float:
     """An interval that came from the data, unless it is at the edge of a float's range."""
     if not 1e-300 < dt < 1e300:

@@ -37,7 +37,7 @@ def rates(table: pd.DataFrame, time_unit: str | None, figure: Figure) -> Figure:
         ax.set_yscale("log")
         ax.set_ylim(found.min() / 2.5, found.max() * 2.5)
     if timed:
-        ax.set_xlabel(labelled("time", time_unit))
+        ax.set_xlabel(labelled("time", None if table["time"].dtype.kind == "M" else time_unit))
     elif len(table) <= _MOST_LABELS:
         names = [_shortened(str(name)) for name in table.iloc[:, 0]]
         slant = 45 if max(map(len, names), default=0) * len(names) > 80 else 0

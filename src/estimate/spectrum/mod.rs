@@ -101,10 +101,12 @@ struct Trace<'a> {
 }
 
 impl Trace<'_> {
-    /// Whether long means move together more than `fit` allows on this `plateau`, by enough to raise the first bin.
+    /// Whether long means move together more than `fit` allows on this `plateau`, by enough to
+    /// raise the first bin.
     fn drifts(&self, fit: &Lorentzian, plateau: f64, segment: usize) -> bool {
         self.scales.iter().enumerate().any(|(level, scale)| {
             let len = (level as f64).exp2();
+            // What the Lorentzian itself shares between neighbours, as a share of a mean's variance.
             let own = 0.5 / (fit.rate() * len);
             // Twice what the fitted 1/f noise would share between neighbours.
             let flicker = 4.0 * fit.flicker * scale.pairs.ln_1p();
@@ -112,7 +114,8 @@ impl Trace<'_> {
             let excess = shared * len / plateau - own;
             // Hann's window puts a sixth of a segment's offset into the first bin.
             let matters = excess * segment as f64 / (6.0 * len) > 0.02;
-            own < 0.25 && excess > 3.5 / scale.pairs.sqrt() + 5.0 / scale.pairs && matters
+            let chance = 3.5 / scale.pairs.sqrt() + 5.0 / scale.pairs;
+            own < 0.25 && excess > chance && matters
         })
     }
 }
