@@ -168,6 +168,11 @@ impl<'a> Stretch<'a> {
         };
         traces.iter().filter_map(take).collect()
     }
+
+    /// Whether `next` begins where this ends, in the same trace.
+    pub fn is_followed_by(&self, next: &Self) -> bool {
+        std::ptr::addr_eq(self.of, next.of) && self.start + self.len == next.start
+    }
 }
 
 impl Samples for Stretch<'_> {

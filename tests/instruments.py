@@ -274,6 +274,16 @@ def heavy_tails(rng, n, rates=None, noise=None, freedom=None, tau=None, poles=No
     return Case(both[0] + noise * _unit(both[1]), rates, states[SETTLE:], settings)
 
 
+def changing_noise(rng, n, rates=None):
+    """White noise that grows two to five times over the trace, slowly or at one moment."""
+    case, t = _quiet(rng, n, rates, 0.0), np.arange(n) / n
+    loudest, factor = rng.uniform(0.4, 0.7), rng.uniform(2, 5)
+    course = t if rng.random() < 0.5 else t > rng.uniform(0.2, 0.8)
+    case.samples = case.samples + loudest * factor ** (course - 1.0) * rng.standard_normal(n)
+    case.settings |= {"noise": loudest, "factor": factor}
+    return case
+
+
 def turning(rng, n, rates=None, levels=None, phase=None):
     """I/Q samples under a carrier of up to 0.3 radians a sample, or a phase that drifts."""
     case, t = _quiet(rng, n, rates, 0.0), np.arange(n) / n
@@ -365,7 +375,7 @@ MISFITS = {
     too_fast_for_filter: {"too_fast", "no_switching"},
 }
 # Two states describe these too, but only just, or in two channels.
-HARD = (quiet_filter, clipped, heavy_tails, turning)
+HARD = (quiet_filter, clipped, heavy_tails, changing_noise, turning)
 MAKERS = {"clean": clean, **ROWS, **{maker.__name__: maker for maker in (*MISFITS, *HARD)}}
 
 

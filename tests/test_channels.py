@@ -128,7 +128,10 @@ TIME = np.linspace(0, 1, 30_000)
 
 
 @pytest.mark.parametrize("levels", [(0, 1), (-0.4, 0.6), (4, 4 + 1j)])
-@pytest.mark.parametrize("phase", [3 * TIME, -2000 * TIME, 5e4 * TIME, np.sin(7 * TIME)])
+@pytest.mark.parametrize(
+    "phase",
+    [3 * TIME, -2000 * TIME, 5e4 * TIME, np.pi / 2 * np.arange(len(TIME)), np.sin(7 * TIME)],
+)
 def test_a_phase_that_moves_is_turned_back(levels, phase):
     case = turning(1, levels=levels, phase=phase)
     result, steady = (
@@ -140,6 +143,17 @@ def test_a_phase_that_moves_is_turned_back(levels, phase):
     np.testing.assert_allclose(result.rates, steady.rates, rtol=0.05)
     np.testing.assert_allclose(abs(result.levels), np.abs(levels), atol=0.1)
     assert np.mean(pickle.loads(pickle.dumps(result)).states(case.samples) == case.states) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_carrier_is_turned_back_with_few_switches_to_go_by(seed):
+    fixed = {"rates": (0.004, 0.01), "levels": (1, 2 + 0.5j)}
+    steady, turned = (
+        ht.fit(instruments.draw("turning", seed, 4000, phase=phase, **fixed).samples, 1.0)
+        for phase in (0, np.linspace(0, 9, 4000))
+    )
+    assert turned.status == "ok"
+    np.testing.assert_allclose(turned.rates, steady.rates, rtol=0.1)
 
 
 def test_pooled_traces_need_not_share_a_phase():

@@ -155,6 +155,9 @@ def low_pass(z, tau, poles=1):
 
 SPOILERS = {
     "heavy tails": lambda y, e: y + 0.18 * stats.t.ppf(stats.norm.cdf(e), 4),
+    "tails with no variance": lambda y, e: y + 0.2 * stats.t.ppf(stats.norm.cdf(e), 2),
+    "noise that grows": lambda y, e: y + e * np.linspace(0.1, 0.6, len(e)),
+    "repeated readings": lambda y, e: np.repeat((y + 0.15 * e)[::3], 3),
     "brief bursts": lambda y, e: y + 0.15 * e + np.convolve(2.0 * (e[::-1] > 2.9), [1, 1], "same"),
     "placeholders": lambda y, e: np.where(e[::-1] > 2, -999, y + 0.2 * e),
     "a filter and no noise": lambda y, e: low_pass(y, 3),
@@ -179,6 +182,7 @@ def test_other_faults_leave_the_rates_alone(fault):
         ("clipped", {"noise": 0.5, "margin": 0.0, "maker": instruments.clean}),
         ("clipped", {"noise": 0.3, "margin": 0.7, "maker": instruments.one_pole}),
         ("heavy_tails", {"freedom": 4, "poles": 1}),
+        ("changing_noise", {}),
     ],
 )
 def test_misshapen_or_absent_noise_gives_intervals_that_cover(row, fixed):
@@ -191,6 +195,52 @@ def test_misshapen_or_absent_noise_gives_intervals_that_cover(row, fixed):
     ses = np.array([result.rates_se / result.rates for result in results])
     assert np.all(np.abs(errors) < 3.5 * ses)
     assert abs(errors.mean()) < 0.06 + 2 * errors.std() / np.sqrt(8)
+
+
+def test_pooled_traces_may_differ_in_noise_but_not_in_rates():
+    (first, quiet), (second, loud) = telegraph(1, 100_000), telegraph(2, 100_000)
+    traces = [first + 0.25 * quiet, second + 0.6 * loud]
+    result, apart = ht.fit(traces, 1.0), [ht.fit(trace, 1.0) for trace in traces]
+    weights = np.array([(one.rates / one.rates_se) ** 2 for one in apart])
+    expected = np.exp(np.average(np.log([one.rates for one in apart]), 0, weights))
+    assert result.status == "ok"
+    assert "size of the noise" in result.findings[-1]
+    np.testing.assert_allclose(result.rates, expected, rtol=0.02)
+    np.testing.assert_allclose(result.rates_se / result.rates, weights.sum(0) ** -0.5, rtol=0.1)
+    assert result.loglik == pytest.approx(sum(map(result.model.loglik, result.cleaned())))
+    assert np.mean(np.array(result.states()) == np.rint([first, second])) > 0.95
+    faster = telegraph(2, 100_000, (0.05, 0.12))[0]
+    assert ht.fit([traces[0], faster + 0.4 * loud], 1.0).status == "not_two_state"
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda e: e * np.linspace(0.5, 2, len(e)),
+        lambda e: low_pass(e, 3) * np.linspace(0.5, 2, len(e)),
+        lambda e: [e[::2], 2 * e[1::2]],
+        lambda e: stats.t.ppf(stats.norm.cdf(e), 3),
+    ],
+)
+def test_noise_that_changes_or_has_heavy_tails_is_no_signal(spoil):
+    noises = np.random.default_rng(5).standard_normal((8, 60_000))
+    assert sum(ht.fit(spoil(e), 1.0).status == "no_switching" for e in noises) >= 7
+
+
+def test_rare_events_behind_a_filter_are_not_taken_for_drift():
+    cases, results = fits("bessel", n=50_000, rates=(2e-4, 0.011), noise=0.27)
+    assert [result.status for result in results] == ["ok"] * RUNS
+    pairs = list(zip(cases, results, strict=True))
+    assert np.mean([np.mean(result.states()[case.states == 1]) for case, result in pairs]) > 0.9
+
+
+def test_traces_drawn_from_a_fitted_filter_are_fitted_alike():
+    y, noise = telegraph(0, 100_000, (0.004, 0.011))
+    bessel = signal.bessel(4, 0.2, output="sos", norm="mag")
+    model = ht.fit(signal.sosfilt(bessel, y + 0.4 * noise), 1.0).model
+    table = ht.fit_each(model.simulate(50_000, 1, replications=12).values, 1.0)
+    assert np.all(np.abs(table.rate_up - model.rates[0]) < 4 * table.rate_up_se)
+    assert table.rate_up.mean() == pytest.approx(model.rates[0], rel=0.1)
 
 
 @pytest.mark.parametrize(("n", "slower", "tau"), [(3000, 1, 1.5), (20_000, 10, 5)])

@@ -114,7 +114,10 @@ def _require_rising(ticks: NDArray[Any], stamps: Any) -> None:
     finite = np.isfinite(ticks)
     if not finite.all():
         index = int(np.argmin(finite))
-        raise DataError(f"the timestamp at index {index} is {ticks[index]}")
+        last = ", in the last row" * (index == len(ticks) - 1)
+        raise DataError(
+            f"the timestamp at index {index} is {ticks[index]}{last}: correct it or remove its row"
+        )
     rising = ticks[1:] > ticks[:-1]
     if rising.all():
         return

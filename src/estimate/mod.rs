@@ -14,6 +14,7 @@ pub(crate) mod one_step;
 mod online;
 mod phi;
 pub(crate) mod plain;
+mod pool;
 pub(crate) mod scales;
 pub(crate) mod spectrum;
 pub(crate) mod start;

@@ -251,6 +251,12 @@ impl Model {
         self.step().abs() / sds[0].max(sds[1]) / rates[0].max(rates[1]).sqrt()
     }
 
+    /// Whether the states differ in the size of their noise rather than in level.
+    pub(crate) fn only_noise_changes(&self) -> bool {
+        let [first, second] = self.noise_sd();
+        self.step().abs() < (first - second).abs().min(0.3 * first.max(second))
+    }
+
     pub(crate) fn chain(&self) -> Chain {
         Chain::new(self.rates.map(|rate| rate * self.dt))
     }

@@ -93,6 +93,7 @@ def _only_signal(table: Table, clocks: Clocks) -> Column:
     if len(found) > 1:
         raise DataError(
             f"the signal could be {table.listed(found)}. Choose one with --column (`column=`), "
-            "or take them all with --all-columns (`read_all`)"
+            "or take them all with --all-columns (`read_all`), or, if they watch one signal as "
+            "I and Q do, with --channels"
         )
     return found[0]

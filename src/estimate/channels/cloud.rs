@@ -26,7 +26,7 @@ pub(super) struct Cloud {
     pub whitening: DMatrix<f64>,
     /// The logarithm of the determinant of `cov`, over the directions that vary.
     pub log_volume: f64,
-    /// At each scale, the symmetrised lag-1 covariance, in standard errors under white noise.
+    /// At each scale, the lag-1 covariance, in standard errors under white noise.
     lagged: Vec<DMatrix<f64>>,
 }
 
@@ -170,24 +170,26 @@ impl Cloud {
         let (whitening, log_volume) = whitening(&cov);
         ensure!(!whitening.is_empty(), Data, "the trace is constant in every channel");
         let standardised = |(scale, lagged): (usize, &DMatrix<f64>)| {
-            let white = whitening.tr_mul(&(lagged.transpose() + lagged)) * &whitening;
-            white / (2.0 * (count * 8_f64.powi(scale as i32)).sqrt())
+            let white = whitening.tr_mul(lagged) * &whitening;
+            white / (count * 8_f64.powi(scale as i32)).sqrt()
         };
         let lagged = sums[1..].iter().enumerate().map(standardised).collect();
         Ok(Self { count, mean: &self.mean + shift, cov, whitening, log_volume, lagged })
     }
 
-    /// Whether every direction remembers its past, as it does when the step turns.
+    /// Whether the past tells something of every direction, as it does when the step turns.
     pub fn is_slow_throughout(&self) -> bool {
         let varies = self.whitening.ncols() == self.mean.len();
-        varies && self.lagged.iter().any(|lagged| lagged.symmetric_eigenvalues().amin() > 4.0)
+        let least =
+            |lagged: &DMatrix<f64>| lagged.tr_mul(lagged).symmetric_eigenvalues().min().sqrt();
+        varies && self.lagged.iter().any(|lagged| least(lagged) > 4.0)
     }
 
     /// Weights whose signals remember their past, the best first; never none.
     ///
     /// The finest scale that shows memory is used, since coarser ones favour drift.
     pub fn slow_directions(&self) -> Vec<DVector<f64>> {
-        let scales = self.lagged.iter().map(|lagged| lagged.clone().symmetric_eigen());
+        let scales = self.lagged.iter().map(|lagged| lagged.symmetric_part().symmetric_eigen());
         let strength = |values: &DVector<f64>| values.max().min(10.0);
         let best = scales.reduce(|best, next| {
             if strength(&next.eigenvalues) > strength(&best.eigenvalues) { next } else { best }

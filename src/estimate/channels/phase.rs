@@ -19,6 +19,8 @@ const SPACINGS: (usize, usize) = (32, 1 << 14);
 /// Turning back must lengthen the sum of the squared jumps by this factor: a drift of 0.4 radians.
 const WORTHWHILE: f64 = 1.03;
 const SIGNIFICANT: f64 = 5.0;
+/// The share of the samples' variance that a carrier alone must explain.
+const EXPLAINED: f64 = 0.4;
 
 /// The angle of each trace, from that at the start of the first. Empty if all are steady and alike.
 pub(super) fn follow(cloud: &Cloud, recording: Recording<'_>) -> Result<Vec<Track<1>>> {
@@ -32,11 +34,12 @@ pub(super) fn follow(cloud: &Cloud, recording: Recording<'_>) -> Result<Vec<Trac
     let courses: Vec<_> = turned.iter().map(|jumps| jumps.course(scale)).collect();
 
     let raw: Vec<_> = raw.iter().flat_map(|jumps| jumps.at(scale)).collect();
-    let as_given = less_chance(raw.iter().sum::<Complex64>().norm(), variance(&raw));
+    let raw_length = raw.iter().sum::<Complex64>().norm();
+    let as_given = less_chance(raw_length, variance(&raw));
     let length: f64 = courses.iter().map(|course| course.length).sum();
     let chance = courses.iter().map(|course| course.variance).sum::<f64>().sqrt();
     if !(length > WORTHWHILE * as_given && length > SIGNIFICANT * chance) {
-        return Ok(Vec::new());
+        return Ok(by_carriers(cloud, &turned, scale, raw_length));
     }
     let (origin, side) = (courses[0].angles[0], courses[0].mean);
     let aligned = |(course, jumps): (&Course, &Jumps)| {
@@ -45,6 +48,27 @@ pub(super) fn follow(cloud: &Cloud, recording: Recording<'_>) -> Result<Vec<Trac
         Track::through(course.angles.iter().map(|angle| angle + by).collect(), jumps.spacing)
     };
     Ok(courses.iter().zip(&turned).map(aligned).collect())
+}
+
+/// For too few jumps to go by: each trace's carrier and mean angle, if these explain most of the
+/// cloud and leave the squared jumps no shorter in sum than the `raw_length`.
+fn by_carriers(cloud: &Cloud, turned: &[Jumps], scale: usize, raw_length: f64) -> Vec<Track<1>> {
+    let sums: Vec<Complex64> = turned.iter().map(|jumps| jumps.sums.iter().sum()).collect();
+    let radius = sums.iter().map(|sum| sum.norm()).sum::<f64>() / cloud.count;
+    let angles = sums.iter().map(|sum| sum.arg() - sums[0].arg());
+    let squares = |(jumps, angle): (&Jumps, f64)| {
+        jumps.at(scale).iter().sum::<Complex64>() * Complex64::cis(-2.0 * angle)
+    };
+    let length = turned.iter().zip(angles.clone()).map(squares).sum::<Complex64>().norm();
+    let explained = radius * radius - cloud.mean.norm_squared();
+    if !(explained > EXPLAINED * cloud.cov.trace() && length >= raw_length) {
+        return Vec::new();
+    }
+    let line = |(jumps, angle): (&Jumps, f64)| {
+        let at = |edge: usize| angle + jumps.carrier * (edge * jumps.spacing) as f64;
+        Track::through((0..=jumps.sums.len()).map(at).collect(), jumps.spacing)
+    };
+    turned.iter().zip(angles).map(line).collect()
 }
 
 /// The I and Q of one trace.

@@ -66,7 +66,8 @@ fn best_reach(traces: &[&dyn Samples], survey: &Survey) -> Result<Option<usize>>
 }
 
 /// Of the series less their running means, if they move by jumps: kurtosis less squared skewness
-/// less one, which is zero for two values and two for Gaussian noise.
+/// less one, which is zero for two values. As a share of the kurtosis, it stays below that of
+/// Gaussian noise even if one level is rare.
 fn blur(series: &[Vec<f64>], reach: Option<usize>) -> Option<f64> {
     let (mut powers, mut jumps) = ([0.0; 5], [0.0; 2]);
     for values in series {
@@ -92,6 +93,6 @@ fn blur(series: &[Vec<f64>], reach: Option<usize>) -> Option<f64> {
         }
     }
     let [_, _, variance, third, fourth] = powers.map(|sum| sum / powers[0]);
-    let blur = fourth / variance.powi(2) - third * third / variance.powi(3) - 1.0;
+    let blur = 1.0 - (third * third / variance + variance * variance) / fourth;
     (jumps[1] > JUMPY * jumps[0] * variance).then_some(blur)
 }

@@ -161,8 +161,8 @@ pub(crate) fn fit(
     residual::measure(&mut instrument, signal, &Stretch::leading(traces, survey.length))?;
 
     let allowance = model_error(best.haste()).powi(2) + bias * bias;
-    Ok(Some(CorrelatedFit {
-        verdict: if switching { best.verdict() } else { Verdict::NoSwitching },
+    let mut found = CorrelatedFit {
+        verdict: best.verdict(),
         converged: best.converged,
         misshapen,
         rates,
@@ -171,7 +171,11 @@ pub(crate) fn fit(
         levels_se,
         loglik: instrument.totals::<0>(signal, traces)?.loglik,
         instrument,
-    }))
+    };
+    if !switching || found.model().only_noise_changes() {
+        found.verdict = Verdict::NoSwitching;
+    }
+    Ok(Some(found))
 }
 
 /// The sd of the relative bias that both rates share, over filters and noises with a known truth.

@@ -21,7 +21,7 @@ pub(super) struct Moments {
     excess_kurtosis: f64,
     lag_one: f64,
     /// The greatest distance from the mean, in sd.
-    reach: f64,
+    pub reach: f64,
 }
 
 impl Moments {

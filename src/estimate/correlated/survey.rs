@@ -8,6 +8,7 @@ use super::climb::{self, Climbed, QUIETEST};
 use super::edge::Response;
 use super::start::{Moments, guess, guess_adrift};
 use super::{Blockwise, Constraints, SIGNIFICANT, Verdict, blocks, gaussian};
+use crate::estimate::excerpt::quantile;
 use crate::observation::chain::Chain;
 use crate::observation::correlated::Regression;
 use crate::samples::Stretch;
@@ -16,6 +17,8 @@ use crate::{Result, Samples};
 
 /// Samples in the first excerpt, and the most blocks that are fitted without good reason.
 const PILOT: usize = 1 << 16;
+/// Samples in which repeated readings are looked for.
+const OPENING: usize = 1 << 12;
 /// The fewest blocks that are fitted, and the fewest if they are single samples.
 const FEWEST_BLOCKS: usize = 100;
 const FEWEST_SAMPLES: usize = 40;
@@ -23,6 +26,8 @@ const FEWEST_SAMPLES: usize = 40;
 const NEAR: f64 = 0.03;
 /// A fit with less than this share of the greatest evidence has missed what the trace holds.
 const TRIFLE: f64 = 0.02;
+/// No step is this many times the samples' greatest distance from their mean.
+const WIDEST: f64 = 3.0;
 /// Up to this total rate per block, dwells that hide within a block do no harm.
 const UNHURRIED: f64 = 0.4;
 
@@ -83,7 +88,8 @@ fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Tria
     let doubling = (3..=(length / FEWEST_BLOCKS).max(1).ilog2()).rev().map(|power| 1 << power);
 
     let mut trials: Vec<Trial> = Vec::new();
-    for size in doubling.chain([6, 4, 3, 2, 1]) {
+    let held = hold(traces);
+    for size in doubling.chain([6, 4, 3, 2, 1]).filter(|&size| size >= held) {
         let (last, earlier) = match trials.split_last() {
             Some((last, earlier)) => (last.evidence, greatest_evidence(earlier)),
             None => (0.0, 0.0),
@@ -106,6 +112,18 @@ fn ladder(traces: &[&dyn Samples], constraints: &Constraints) -> Result<Vec<Tria
     Ok(trials)
 }
 
+/// For how many samples each reading is repeated, as by a logger that polls faster than its meter.
+/// Within a shorter block, each new reading would pass for a jump.
+fn hold(traces: &[&dyn Samples]) -> usize {
+    let Some(trace) = traces.iter().max_by_key(|trace| trace.len()) else { return 1 };
+    let mut opening = vec![0.0; trace.len().min(OPENING)];
+    trace.read(0, &mut opening);
+    let mut runs: Vec<f64> = opening.chunk_by(|a, b| a == b).map(|run| run.len() as f64).collect();
+    let [short, long] = [0.1, 0.8].map(|share| quantile(&mut runs, share));
+    let regular = runs.len() >= FEWEST_SAMPLES && short >= 2.0 && long <= 1.25 * short + 1.0;
+    if regular { long as usize } else { 1 }
+}
+
 fn trial(
     means: &[Vec<f64>],
     size: usize,
@@ -120,7 +138,10 @@ fn trial(
     let from = |(chain, regression): (Chain, Regression)| -> Result<Trial> {
         let fit = climb::rough(&borrowed(means), chain, Blockwise { size, regression }, nats)?;
         let evidence = fit.loglik - rival.loglik(QUIETEST * regression.unit.abs());
-        let rises = Response::of(&fit.model.regression).rises();
+        let response = Response::of(&fit.model.regression);
+        // Near a unit root, the states can stand for slopes, of a step that the samples never make.
+        let step = response.step * fit.model.regression.unit.abs();
+        let rises = response.rises() && step < WIDEST * moments.reach * moments.sd;
         Ok(Trial { evidence: if rises { evidence } else { evidence.min(0.0) }, fit })
     };
     let sign = constraints.levels.map_or(1.0, |[first, second]| (second - first).signum());

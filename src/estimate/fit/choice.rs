@@ -1,11 +1,11 @@
 //! The choice of clean-up and model: the simplest that leaves nothing of consequence unexplained.
 
-use super::clock::Grid;
+use super::clock::{Clock, Grid};
 use super::misfit::Misfit;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
 use super::verdict;
-use super::{law, levels, symptoms, tails};
+use super::{law, levels, loudness, symptoms, tails};
 use crate::estimate::cleanup::{Cleaned, Cleanup, Occupation};
 use crate::estimate::correlated::{self, Constraints, CorrelatedFit, Verdict};
 use crate::estimate::plain::{Search, Sketch};
@@ -23,6 +23,18 @@ const CLEAR: f64 = 5.0;
 
 /// The fit, with rates per sample. `survey` describes the traces as given.
 pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
+    let whole = in_steady_noise(grid, survey, options)?;
+    if grid.timed {
+        return Ok(whole);
+    }
+    let of_part = |part: &[&dyn Samples], options: &FitOptions| {
+        in_steady_noise(&Grid::new(part, Clock::Every(1.0))?, Survey::checked(part)?, options)
+    };
+    let cleaned = whole.cleanup.lazily(&grid.traces());
+    Ok(loudness::in_parts(&whole, &borrowed(&cleaned), options, of_part)?.unwrap_or(whole))
+}
+
+fn in_steady_noise(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
     let mut case = Case::new(grid, survey, *options);
     let fit = case.solve();
     // A rare level looks like spikes, and a noiseless one like a stuck instrument. If nothing is

@@ -6,6 +6,7 @@ mod cumulative;
 mod dwells;
 mod law;
 mod levels;
+mod loudness;
 mod misfit;
 mod options;
 mod result;

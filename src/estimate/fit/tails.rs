@@ -10,11 +10,12 @@ use crate::estimate::plain::tolerance;
 use crate::model::Data;
 use crate::{Fit, Model, Noise, Result, Sampling};
 
-const SIZES: [usize; 3] = [4, 8, 16];
+const SIZES: [usize; 4] = [4, 8, 16, 32];
 /// The highest rate per block at which blocks still lose little.
 const UNHURRIED: f64 = 0.7;
-/// If less than this share of the step is left, the blocks have blurred real dwells.
-const KEPT: f64 = 0.97;
+/// If less than this share of the step is left, the blocks have blurred real dwells: at first, where
+/// the tails have widened it, and from one size to the next.
+const KEPT: [f64; 2] = [0.94, 0.98];
 /// The least skewness and excess kurtosis that are worth a look, and the chance allowed for in
 /// standard errors.
 const MISSHAPEN: [f64; 2] = [0.2, 0.3];
@@ -56,9 +57,9 @@ pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, M
         let fall = (start.chain().switches() / next.model.chain().switches()).ln();
         // Both estimates see the same dwells, so they differ by much less than either's error.
         let chance = next.rate_error() * next.model.chain().total().sqrt() * 1.5;
-        let same_signal = next.model.step() / top.model.step() > KEPT;
-        if !(next.converged && same_signal && fall > FALL[usize::from(best.is_some())].max(chance))
-        {
+        let stage = usize::from(best.is_some());
+        let same_signal = next.model.step() / last.model.step() > KEPT[stage];
+        if !(next.converged && same_signal && fall > FALL[stage].max(chance)) {
             break;
         }
         best = Some((size, next));

@@ -22,6 +22,10 @@ const FASTEST: f64 = 2.5;
 /// A trace needs so many samples to show its correlation.
 const HASTY: (f64, usize) = (2.0, 300);
 const FEWEST_JUMPS: f64 = 0.2;
+/// A state may be a tail of the noise from this rate, if the other rate is within this share of it.
+const FLEETING: (f64, f64) = (0.7, 0.2);
+/// It is one if its mirror image loses less than this share of its gain.
+const MIRRORED: f64 = 0.8;
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
 /// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
@@ -40,6 +44,8 @@ const LIKE_CORRELATED_NOISE: &str = "Nothing sets the trace apart from correlate
     too short. Record for longer, or, if you know that the noise is white, use noise=\"white\".";
 const ONLY_NOISE_CHANGES: &str = "The size of the noise changes, but there is no clear step between two levels. If \
     that is the signal, use noise=\"per_state\".";
+const ONLY_TAILS: &str = "Single samples stray as far on one side as on the other, as in noise with heavy tails or \
+    of changing size. No second level stands out.";
 const TOO_FAST: &str =
     "The dwells are too short for this sampling to resolve. Sample faster, with a wider filter.";
 const NOT_CONVERGED: &str =
@@ -215,6 +221,10 @@ fn objection(
     if !switches || jumps < FEWEST_JUMPS {
         return Ok(Some((Status::NoSwitching, NO_SWITCHING)));
     }
+    let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
+    if suspect && is_a_tail(top, data, survey)? {
+        return Ok(Some((Status::NoSwitching, ONLY_TAILS)));
+    }
     let fastest = match model.sampling {
         Sampling::Point => model.chain().total(),
         Sampling::Integrated => model.rates[0].max(model.rates[1]),
@@ -229,15 +239,25 @@ fn objection(
             (Status::NoSwitching, NO_SWITCHING)
         }));
     }
-    let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
-    let (sds, step) = (model.noise_sd(), model.step().abs());
-    if suspect && step < (sds[0] - sds[1]).abs().min(0.3 * sds[0].max(sds[1])) {
+    if suspect && model.only_noise_changes() {
         return Ok(Some((Status::NoSwitching, ONLY_NOISE_CHANGES)));
     }
     if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
     Ok(None)
+}
+
+/// Whether a rare state that hardly lasts would do nearly as well on the other side of the mean.
+fn is_a_tail(top: &Maximum, data: Data<'_>, survey: &Survey) -> Result<bool> {
+    let model = &top.model;
+    let [slow, fast] = [f64::min, f64::max].map(|outer| outer(model.rates[0], model.rates[1]));
+    if fast < FLEETING.0 || slow > FLEETING.1 * fast {
+        return Ok(false);
+    }
+    let levels = model.levels.map(|level| 2.0 * survey.mean - level);
+    let lost = top.loglik - Model { levels, ..model.clone() }.totals::<0>(data)?.loglik;
+    Ok(lost < MIRRORED * rivals::gain(top, survey))
 }
 
 fn is_correlated(data: Data<'_>, survey: &Survey) -> Result<bool> {

@@ -27,17 +27,21 @@ pub(crate) struct Evidence {
     variance: Matrix,
 }
 
-/// Newton's step from the anchor and its standard error, both relative to the rates.
+/// Newton's step from the anchor and its covariance, both relative to the rates.
 #[derive(Clone, Copy)]
 pub(crate) struct Step {
     pub relative: [f64; 2],
-    pub error: [f64; 2],
+    pub cov: Matrix,
 }
 
 impl Step {
+    pub fn error(&self) -> [f64; 2] {
+        [0, 1].map(|p| self.cov[p][p].sqrt())
+    }
+
     /// The larger relative error; infinite where the data do not determine the step.
     pub fn doubt(&self) -> f64 {
-        let [first, second] = self.error;
+        let [first, second] = self.error();
         if (first + second).is_nan() { f64::INFINITY } else { first.max(second) }
     }
 }
@@ -104,12 +108,12 @@ impl Evidence {
         let tie = if equal_rates { DMatrix::repeat(2, 1, 1.0) } else { DMatrix::identity(2, 2) };
         let free = congruence(&tie.transpose(), &matrix(self.information));
         let Some(inverse) = newton::inverse(&free).map(|inverse| congruence(&tie, &inverse)) else {
-            return Step { relative: [f64::NAN; 2], error: [f64::NAN; 2] };
+            return Step { relative: [f64::NAN; 2], cov: [[f64::NAN; 2]; 2] };
         };
         let cov = congruence(&inverse, &matrix(self.variance));
         Step {
             relative: [0, 1].map(|p| (0..2).map(|q| inverse[(p, q)] * self.score[q]).sum()),
-            error: [0, 1].map(|p| cov[(p, p)].sqrt()),
+            cov: [0, 1].map(|p| [cov[(p, 0)], cov[(p, 1)]]),
         }
     }
 

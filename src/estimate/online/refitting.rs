@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{CAPACITY, Reading};
 use crate::error::positive;
 use crate::estimate::Status;
-use crate::estimate::fit::{Fit, FitOptions, fit};
-use crate::estimate::one_step::evidence::Evidence;
+use crate::estimate::fit::{FitOptions, fit};
 use crate::estimate::one_step::learning::LEARNT;
+use crate::estimate::pool::{Complaint, Pool};
 use crate::{Error, Result, Samples};
 
 /// A window starts this long and doubles until its rates are precise, since a fit's bias is about
@@ -25,8 +25,6 @@ const USELESS: f64 = 1.0;
 /// A reading is renewed after this share of the stream, and no fewer than so many samples.
 const RENEWALS: usize = 16;
 const FEWEST: usize = 64;
-/// A complaint stands while the windows that made one hold this share of the weight.
-const WORRYING: f64 = 0.25;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Refitting {
@@ -37,20 +35,6 @@ pub(super) struct Refitting {
     pool: Option<Pool>,
     /// Why the last closed window gave no rates, if it gave none.
     silence: Option<Complaint>,
-}
-
-type Complaint = (Status, String);
-
-/// What the windows that gave rates say together.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Pool {
-    evidence: Evidence,
-    levels: [f64; 2],
-    noise_sd: [f64; 2],
-    /// The weighted number of samples: all, and those in windows whose status was not `Ok`.
-    weight: f64,
-    suspect: f64,
-    complaint: Option<Complaint>,
 }
 
 /// The buffered samples that a reading takes in.
@@ -110,7 +94,7 @@ impl Refitting {
             }
         }
         let (status, message) = match (now.pool, now.silence) {
-            (Some(pool), None) => return Ok(pool.read(self.options.equal_rates)),
+            (Some(pool), None) => return Ok(reading(&pool, self.options.equal_rates)),
             (Some(_), Some((status, why))) => (status, format!("in the latest samples: {why}")),
             (None, silence) => match silence.filter(|_| buffered.is_empty()).unwrap_or(reason) {
                 // The first switch may be yet to come.
@@ -124,7 +108,7 @@ impl Refitting {
     /// One window's rates, or why it has none.
     fn fit(&self, window: &dyn Samples) -> Result<std::result::Result<Pool, Complaint>> {
         match fit(&[window], self.dt, &self.options) {
-            Ok(fit) if fit.model.is_some() => Ok(Ok(Pool::of(fit, self.options.equal_rates))),
+            Ok(fit) if fit.model.is_some() => Ok(Ok(Pool::of(&fit, self.options.equal_rates))),
             Ok(fit) => Ok(Err((fit.status, fit.message))),
             Err(Error::Interrupted) => Err(Error::Interrupted),
             // The samples are in the buffer for good, so refusing them would block the stream.
@@ -146,17 +130,13 @@ impl Refitting {
 
     fn fade(&mut self, samples: usize, memory: Option<usize>) {
         if let (Some(pool), Some(memory)) = (&mut self.pool, memory) {
-            let weight = (-(samples as f64) / memory as f64).exp();
-            pool.evidence.fade(weight);
-            (pool.weight, pool.suspect) = (pool.weight * weight, pool.suspect * weight);
+            pool.fade((-(samples as f64) / memory as f64).exp());
         }
     }
 
     fn absorb(&mut self, mut own: Pool) {
         if let Some(past) = self.pool.take() {
-            own.evidence.pool(&past.evidence, self.options.equal_rates);
-            (own.weight, own.suspect) = (own.weight + past.weight, own.suspect + past.suspect);
-            own.complaint = own.complaint.or(past.complaint);
+            own = own.after(past, self.options.equal_rates);
         }
         (self.pool, self.silence) = (Some(own), None);
     }
@@ -168,30 +148,11 @@ impl Refitting {
     }
 }
 
-impl Pool {
-    fn of(fit: Fit, equal_rates: bool) -> Self {
-        let (weight, ok) = (fit.n_samples as f64, fit.status == Status::Ok);
-        Self {
-            evidence: Evidence::of_estimate(
-                fit.rates().map(|rate| rate.value),
-                fit.cov(),
-                equal_rates,
-            ),
-            levels: fit.levels().map(|level| level.value),
-            noise_sd: fit.noise_sd().map(|sd| sd.value),
-            weight,
-            suspect: if ok { 0.0 } else { weight },
-            complaint: (!ok).then_some((fit.status, fit.message)),
-        }
-    }
-
-    fn read(self, equal_rates: bool) -> Reading {
-        let complaint = self.complaint.filter(|_| self.suspect >= WORRYING * self.weight);
-        let (status, message) = complaint.unwrap_or((Status::Ok, String::new()));
-        let (rates, error) = (self.evidence.anchor, self.evidence.step(equal_rates).error);
-        let rates_se = [0, 1].map(|p| rates[p] * error[p]);
-        Reading { status, message, rates, rates_se, levels: self.levels, noise_sd: self.noise_sd }
-    }
+fn reading(pool: &Pool, equal_rates: bool) -> Reading {
+    let (status, message) = pool.verdict();
+    let (rates, error) = (pool.evidence.anchor, pool.evidence.step(equal_rates).error());
+    let rates_se = [0, 1].map(|p| rates[p] * error[p]);
+    Reading { status, message, rates, rates_se, levels: pool.levels, noise_sd: pool.noise_sd }
 }
 
 fn is_gap(window: &dyn Samples) -> Result<bool> {

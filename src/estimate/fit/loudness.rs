@@ -1,0 +1,162 @@
+//! Noise whose size changes with time, or from one pooled trace to the next.
+//!
+//! Under one noise level, the excursions of the loud parts pass for brief dwells. So the recording
+//! is sorted into parts of like noise, each is fitted by itself, and their rates are pooled.
+
+use std::collections::BTreeMap;
+
+use super::{Fit, FitOptions, NoiseKind};
+use crate::estimate::blocks;
+use crate::estimate::pool::Pool;
+use crate::model::Data;
+use crate::samples::{Stretch, borrowed};
+use crate::{Error, Result, Samples};
+
+/// The recording is cut into about this many bins, each judged by two probes of so many samples.
+const BINS: usize = 48;
+const PROBE: usize = 256;
+const FEWEST_BINS: usize = 8;
+/// With fewer switches, the noise of each state would pass for a change with time.
+const FEWEST_SWITCHES: f64 = 60.0;
+/// Below the first step over the noise, the two states may be nothing but such a change. Above the
+/// second, none matters.
+const WEAK: f64 = 0.5;
+const CLEAR: f64 = 12.0;
+/// The parts with rates must hold this share of all that are no louder, and this many times the
+/// samples of those without.
+const SHOWING: (f64, f64) = (0.7, 0.25);
+/// The log-noise must vary by this sd, and by this many times what chance gives.
+const VARIED: (f64, f64) = (0.1, 2.0);
+/// The range of the log-noise within one part.
+const ALIKE: f64 = 0.26;
+/// A part's rates differ from the whole's from this many standard errors, and this log-ratio.
+const DIFFERENT: (f64, f64) = (4.0, 0.2);
+/// The reported noise is not exceeded by this share of the samples.
+const COVERED: f64 = 0.75;
+
+/// The fit to use in place of `whole`, which is that of these `traces`, if their noise varies.
+pub(super) fn in_parts(
+    whole: &Fit,
+    traces: &[&dyn Samples],
+    options: &FitOptions,
+    fit: impl Fn(&[&dyn Samples], &FitOptions) -> Result<Fit>,
+) -> Result<Option<Fit>> {
+    let is_weak = whole.model.is_none() || whole.snr().value < WEAK;
+    let applies = blocks::count(traces, 2 * PROBE) >= FEWEST_BINS
+        && options.is_searching()
+        && options.noise_sd.is_none()
+        && !matches!(whole.noise, NoiseKind::Binary | NoiseKind::Counts)
+        && (is_weak || whole.switches().value > FEWEST_SWITCHES && whole.snr().value < CLEAR);
+    if !applies {
+        return Ok(None);
+    }
+    // The traces are clean already, and a baseline for each part would move its levels.
+    let off = Some(false);
+    let own = FitOptions { hum: off, drift: off, offsets: off, ..*options };
+    let mut fits = Vec::new();
+    for part in parts(traces) {
+        match fit(&borrowed(&part), &own) {
+            Ok(found) => fits.push(found),
+            Err(Error::Data(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    // A signal that shows in a loud part shows in the quieter ones too.
+    let has_rates = |fit: &Fit| fit.cov()[0][0].is_finite();
+    let quieter = samples(&fits[..fits.iter().rposition(has_rates).map_or(0, |last| last + 1)]);
+    let (sure, unsure): (Vec<_>, Vec<_>) = fits.into_iter().partition(has_rates);
+    let joined = match samples(&sure) > f64::max(SHOWING.0 * quieter, SHOWING.1 * samples(&unsure))
+    {
+        true => join(&sure, options.equal_rates),
+        false => unsure.into_iter().filter(|_| is_weak).max_by_key(|fit| fit.n_samples),
+    };
+    let Some(mut joined) = joined else { return Ok(None) };
+    if let Some(model) = &joined.model {
+        joined.loglik = model.totals::<0>(Data::even(traces))?.loglik;
+    }
+    let Fit { n_samples, n_traces, moments, .. } = *whole;
+    Ok(Some(Fit { n_samples, n_traces, moments, cleanup: whole.cleanup.clone(), ..joined }))
+}
+
+fn samples(fits: &[Fit]) -> f64 {
+    fits.iter().map(|fit| fit.n_samples as f64).sum()
+}
+
+/// The stretches of each level of noise, from quiet to loud. None if the noise is steady.
+fn parts<'a>(traces: &[&'a dyn Samples]) -> Vec<Vec<Stretch<'a>>> {
+    let length = (blocks::count(traces, 1) / BINS).max(2 * PROBE);
+    let cut = |&of: &&'a dyn Samples| {
+        let count = (of.len() / length).max(1);
+        let edge = move |k: usize| of.len() * k / count;
+        (0..count).map(move |k| Stretch { of, start: edge(k), len: edge(k + 1) - edge(k) })
+    };
+    let probed = traces.iter().flat_map(cut).map(|bin| (bin, [0, 1].map(|k| log_noise(&bin, k))));
+    let bins: Vec<_> = probed.filter(|(_, [first, second])| (first + second).is_finite()).collect();
+
+    let mean = |of: &dyn Fn([f64; 2]) -> f64| {
+        bins.iter().map(|bin| of(bin.1)).sum::<f64>() / bins.len() as f64
+    };
+    let centre = mean(&|[a, b]| (a + b) / 2.0);
+    let shared = mean(&|[a, b]| (a - centre) * (b - centre));
+    let chance = mean(&|[a, b]| (a - b).powi(2) / 4.0);
+    if bins.len() < FEWEST_BINS || shared.sqrt().max(0.0) < VARIED.0.max(VARIED.1 * chance.sqrt()) {
+        return Vec::new();
+    }
+    let mut parts = BTreeMap::<i32, Vec<Stretch<'a>>>::new();
+    for (bin, [first, second]) in bins {
+        let part = parts.entry((((first + second) / 2.0 - centre) / ALIKE).floor() as i32);
+        let part = part.or_default();
+        match part.last_mut().filter(|before| before.is_followed_by(&bin)) {
+            Some(before) => before.len += bin.len,
+            None => part.push(bin),
+        }
+    }
+    parts.into_values().collect()
+}
+
+/// In one `half` of a bin, from the roots of the changes between samples, which jumps hardly move.
+fn log_noise(bin: &Stretch<'_>, half: usize) -> f64 {
+    let mut probe = [0.0; PROBE];
+    let probe = &mut probe[..PROBE.min(bin.len / 2)];
+    bin.read(half * (bin.len / 2) + (bin.len / 2 - probe.len()) / 2, probe);
+    let changes = probe.windows(2).map(|pair| (pair[1] - pair[0]).abs()).filter(|x| !x.is_nan());
+    let (sum, count) = changes.fold((0.0, 0.0), |(sum, count), x| (sum + x.sqrt(), count + 1.0));
+    2.0 * f64::ln(sum / count)
+}
+
+/// A loud part's fit with the rates of all, unless it is the signal that differs between them.
+fn join(fits: &[Fit], equal_rates: bool) -> Option<Fit> {
+    let pools = fits.iter().map(|fit| Pool::of(fit, equal_rates));
+    let pool = pools.reduce(|past, next| next.after(past, equal_rates))?;
+    let rates = pool.evidence.anchor;
+    let differs = |fit: &Fit| {
+        fit.rates().iter().zip(rates).any(|(own, all)| {
+            (own.value / all).ln().abs() > DIFFERENT.1.max(DIFFERENT.0 * own.se / own.value)
+        })
+    };
+    let noise = |fit: &Fit| fit.step().value / fit.snr().value;
+    let (quiet, loud) = (noise(fits.first()?), noise(fits.last()?));
+    if fits.iter().any(differs) || fits.len() > 1 && loud < VARIED.0.exp() * quiet {
+        return None;
+    }
+    let mut left = COVERED * samples(fits);
+    let covers = |fit: &&Fit| {
+        left -= fit.n_samples as f64;
+        left <= 0.0
+    };
+    let mut joined = fits.iter().find(covers)?.clone();
+    joined.model.as_mut()?.rates = rates;
+    (joined.status, joined.message) = pool.verdict();
+    let cov = pool.evidence.step(equal_rates).cov;
+    for (p, row) in joined.covariance.iter_mut().enumerate() {
+        for (q, entry) in row.iter_mut().enumerate().filter(|&(q, _)| p.min(q) < 2) {
+            *entry = if p.max(q) < 2 { cov[p][q] } else { 0.0 };
+        }
+    }
+    joined.findings.push(
+        "The size of the noise changes, so parts of like noise were fitted apart and their rates \
+         pooled. The levels and noise are those of a loud part."
+            .into(),
+    );
+    Some(joined)
+}
