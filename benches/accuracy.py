@@ -2,8 +2,8 @@
 
     python benches/accuracy.py [--runs 100] [--peers 10] [--verbose] [ROW ...]
 
-Prints a Markdown table. Bias is the mean relative error of both rates. A default hmmlearn fit
-and a midpoint threshold get the first `--peers` traces of each row.
+Prints a Markdown table. Bias is the mean relative error of both rates, over the fits that are ok.
+A default hmmlearn fit and a midpoint threshold get the first `--peers` traces of each row.
 """
 
 import argparse
@@ -73,12 +73,13 @@ def table_row(name, records):
     cells = [name, f"{column('right').mean():.0%}"]
     if instruments.MAKERS[name] in instruments.MISFITS:
         return [*cells, *[""] * 5, f"{1e3 * column('seconds').mean():.0f}"]
-    errors, ses = column("error"), column("se")
-    wrong = (np.abs(errors) > np.maximum(0.15, 4 * ses)).any(axis=1) & column("right")
+    ok = column("right")
+    errors, ses = column("error")[ok], column("se")[ok]
+    wrong = (np.abs(errors) > np.maximum(0.15, 4 * ses)).any(axis=1)
     cells += [
         f"{column('plain').mean():.0%}",
         f"{np.nanmean(errors):+.1%}",
-        f"{column('covered').mean():.0%}",
+        f"{column('covered')[ok].mean():.0%}",
         f"{np.sqrt(np.nanmean(ses**2)) / np.nanstd(errors):.2f}",
         f"{wrong.mean():.1%}",
         f"{1e3 * column('seconds').mean():.0f}",

@@ -54,6 +54,12 @@ impl Cleanup {
         self.spikes + self.stuck > 0
     }
 
+    /// Whether nothing was done to so many `samples` but to set aside a chance few.
+    pub fn is_slight(&self, samples: usize) -> bool {
+        let untouched = |trace: &Correction| trace.lines.is_empty() && trace.baseline.is_none();
+        self.traces.iter().all(untouched) && self.spikes + self.stuck <= 5 + samples / 2000
+    }
+
     /// The traces as cleaned, worked out as they are read.
     pub fn lazily<'a>(&self, traces: &[&'a dyn Samples]) -> Vec<Cleaned<'a>> {
         let cleaned =

@@ -30,8 +30,7 @@ pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> R
     let of_part = |part: &[&dyn Samples], options: &FitOptions| {
         in_steady_noise(&Grid::new(part, Clock::Every(1.0))?, Survey::checked(part)?, options)
     };
-    let cleaned = whole.cleanup.lazily(&grid.traces());
-    Ok(loudness::in_parts(&whole, &borrowed(&cleaned), options, of_part)?.unwrap_or(whole))
+    Ok(loudness::in_parts(&whole, &grid.traces(), options, &of_part)?.unwrap_or(whole))
 }
 
 fn in_steady_noise(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {

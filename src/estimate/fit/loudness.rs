@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 
 use super::{Fit, FitOptions, NoiseKind};
 use crate::estimate::blocks;
+use crate::estimate::cleanup::Cleanup;
 use crate::estimate::pool::Pool;
+use crate::estimate::survey::Survey;
 use crate::model::Data;
 use crate::samples::{Stretch, borrowed};
 use crate::{Error, Result, Samples};
@@ -29,20 +31,25 @@ const SHOWING: (f64, f64) = (0.7, 0.25);
 const VARIED: (f64, f64) = (0.1, 2.0);
 /// The range of the log-noise within one part.
 const ALIKE: f64 = 0.26;
-/// A part's rates differ from the whole's from this many standard errors, and this log-ratio.
+/// A bin beside noise this much louder may hold some of it, and is left out.
+const SUDDEN: f64 = 0.6;
+/// A part's rates or levels differ from this many standard errors, and this share of rate or step.
 const DIFFERENT: (f64, f64) = (4.0, 0.2);
 /// The reported noise is not exceeded by this share of the samples.
 const COVERED: f64 = 0.75;
 
-/// The fit to use in place of `whole`, which is that of these `traces`, if their noise varies.
+/// The default fit of some stretches, with no search for changes of the noise.
+type Fitter<'a> = &'a dyn Fn(&[&dyn Samples], &FitOptions) -> Result<Fit>;
+
+/// The fit to use in place of `whole`, which is that of these traces, if their noise varies.
 pub(super) fn in_parts(
     whole: &Fit,
-    traces: &[&dyn Samples],
+    raw: &[&dyn Samples],
     options: &FitOptions,
-    fit: impl Fn(&[&dyn Samples], &FitOptions) -> Result<Fit>,
+    fit: Fitter<'_>,
 ) -> Result<Option<Fit>> {
     let is_weak = whole.model.is_none() || whole.snr().value < WEAK;
-    let applies = blocks::count(traces, 2 * PROBE) >= FEWEST_BINS
+    let applies = blocks::count(raw, 2 * PROBE) >= FEWEST_BINS
         && options.is_searching()
         && options.noise_sd.is_none()
         && !matches!(whole.noise, NoiseKind::Binary | NoiseKind::Counts)
@@ -50,32 +57,49 @@ pub(super) fn in_parts(
     if !applies {
         return Ok(None);
     }
-    // The traces are clean already, and a baseline for each part would move its levels.
-    let off = Some(false);
-    let own = FitOptions { hum: off, drift: off, offsets: off, ..*options };
-    let mut fits = Vec::new();
-    for part in parts(traces) {
-        match fit(&borrowed(&part), &own) {
-            Ok(found) => fits.push(found),
-            Err(Error::Data(_)) => {}
-            Err(error) => return Err(error),
-        }
+    // The loud parts may have passed for spikes or drift, so the raw traces come first.
+    let fits = fit_parts(raw, options, fit)?;
+    let mut cleanup = Cleanup::default();
+    let is_clean = fits.iter().all(|fit| fit.cleanup.is_slight(fit.n_samples));
+    if is_clean && fits.iter().any(|fit| fit.cleanup.has_set_aside()) {
+        cleanup.set_aside_far(raw)?;
     }
+    let mut joined = conclude(fits, is_weak, options.equal_rates).filter(|_| is_clean);
+    if joined.is_none() && !(is_clean && whole.cleanup.is_empty()) {
+        cleanup = whole.cleanup.clone();
+        // A baseline for each part would move its levels.
+        let off = Some(false);
+        let own = FitOptions { hum: off, drift: off, offsets: off, ..*options };
+        let fits = fit_parts(&borrowed(&cleanup.lazily(raw)), &own, fit)?;
+        joined = conclude(fits, is_weak, options.equal_rates);
+    }
+    let Some(mut joined) = joined else { return Ok(None) };
+    let cleaned = cleanup.lazily(raw);
+    let cleaned = borrowed(&cleaned);
+    if let Some(model) = &joined.model {
+        joined.loglik = model.totals::<0>(Data::even(&cleaned))?.loglik;
+    }
+    let survey = Survey::checked(&cleaned)?;
+    let (n_samples, moments) = (survey.seen, [survey.mean, survey.sd()]);
+    Ok(Some(Fit { n_samples, n_traces: raw.len(), moments, cleanup, ..joined }))
+}
+
+/// From quiet to loud, but for parts that cannot be fitted.
+fn fit_parts(traces: &[&dyn Samples], options: &FitOptions, fit: Fitter<'_>) -> Result<Vec<Fit>> {
+    let fits = parts(traces).into_iter().map(|part| fit(&borrowed(&part), options));
+    fits.filter(|fit| !matches!(fit, Err(Error::Data(_)))).collect()
+}
+
+/// What the parts say together. That they show no signal counts only if the whole `is_weak`.
+fn conclude(fits: Vec<Fit>, is_weak: bool, equal_rates: bool) -> Option<Fit> {
     // A signal that shows in a loud part shows in the quieter ones too.
     let has_rates = |fit: &Fit| fit.cov()[0][0].is_finite();
     let quieter = samples(&fits[..fits.iter().rposition(has_rates).map_or(0, |last| last + 1)]);
     let (sure, unsure): (Vec<_>, Vec<_>) = fits.into_iter().partition(has_rates);
-    let joined = match samples(&sure) > f64::max(SHOWING.0 * quieter, SHOWING.1 * samples(&unsure))
-    {
-        true => join(&sure, options.equal_rates),
-        false => unsure.into_iter().filter(|_| is_weak).max_by_key(|fit| fit.n_samples),
-    };
-    let Some(mut joined) = joined else { return Ok(None) };
-    if let Some(model) = &joined.model {
-        joined.loglik = model.totals::<0>(Data::even(traces))?.loglik;
+    if samples(&sure) > f64::max(SHOWING.0 * quieter, SHOWING.1 * samples(&unsure)) {
+        return join(&sure, equal_rates);
     }
-    let Fit { n_samples, n_traces, moments, .. } = *whole;
-    Ok(Some(Fit { n_samples, n_traces, moments, cleanup: whole.cleanup.clone(), ..joined }))
+    unsure.into_iter().filter(|_| is_weak).max_by_key(|fit| fit.n_samples)
 }
 
 fn samples(fits: &[Fit]) -> f64 {
@@ -103,7 +127,13 @@ fn parts<'a>(traces: &[&'a dyn Samples]) -> Vec<Vec<Stretch<'a>>> {
         return Vec::new();
     }
     let mut parts = BTreeMap::<i32, Vec<Stretch<'a>>>::new();
-    for (bin, [first, second]) in bins {
+    for (k, &(bin, [first, second])) in bins.iter().enumerate() {
+        let before = bins[..k].last().filter(|before| before.0.is_followed_by(&bin));
+        let after = bins.get(k + 1).filter(|after| bin.is_followed_by(&after.0));
+        let near = before.map(|bin| bin.1[1]).into_iter().chain(after.map(|bin| bin.1[0]));
+        if near.fold(first.max(second), f64::max) > first.min(second) + SUDDEN {
+            continue;
+        }
         let part = parts.entry((((first + second) / 2.0 - centre) / ALIKE).floor() as i32);
         let part = part.or_default();
         match part.last_mut().filter(|before| before.is_followed_by(&bin)) {
@@ -145,6 +175,15 @@ fn join(fits: &[Fit], equal_rates: bool) -> Option<Fit> {
         left <= 0.0
     };
     let mut joined = fits.iter().find(covers)?.clone();
+    let is_shifted = |fit: &Fit| {
+        fit.levels().iter().zip(joined.levels()).any(|(own, loud)| {
+            let chance = DIFFERENT.0 * own.se.hypot(loud.se);
+            (own.value - loud.value).abs() > chance.max(DIFFERENT.1 * joined.step().value)
+        })
+    };
+    if fits.iter().any(is_shifted) {
+        return None;
+    }
     joined.model.as_mut()?.rates = rates;
     (joined.status, joined.message) = pool.verdict();
     let cov = pool.evidence.step(equal_rates).cov;

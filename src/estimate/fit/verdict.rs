@@ -29,9 +29,11 @@ const MIRRORED: f64 = 0.8;
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
 /// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
-const FAINT: f64 = 3.0;
-/// The log-likelihood that two states must gain over Gaussian noise of the same spectrum.
-const OVER_TWIN: f64 = 4.0;
+/// With fewer switches than the second number, chance can too, and the bar rises.
+const FAINT: (f64, f64) = (3.0, 100.0);
+/// The log-likelihood that two states must gain over Gaussian noise of the same spectrum. Below
+/// the clearance that follows, it is twice that.
+const OVER_TWIN: (f64, f64) = (4.0, 1.5);
 /// With this many samples and rates known this well, the outer products of the scores give the
 /// observed information to a few percent, and save a pass for each parameter.
 const LARGE: (usize, f64) = (200_000, 0.04);
@@ -171,7 +173,9 @@ pub(super) fn correlated(
     }
     let model = found.model();
     let vouched = options.noise.is_some() || options.levels.is_some();
-    if found.verdict == Verdict::NoSwitching || !vouched && model.clearance() < FAINT {
+    let switches = model.chain().switches() * survey.seen as f64;
+    let faint = model.clearance() < FAINT.0 * (FAINT.1 / switches).powf(0.25).clamp(1.0, 2.5);
+    if found.verdict == Verdict::NoSwitching || faint && !vouched {
         return Ok(fit.judged(Status::NoSwitching, LIKE_CORRELATED_NOISE));
     }
     fit.findings.push(found.sentence());
@@ -273,11 +277,12 @@ fn gain_over_either_state(top: &Maximum, data: Data<'_>) -> Result<f64> {
 
 fn beats_twin(model: &Model, data: Data<'_>) -> Result<bool> {
     let total = data.len();
+    let needed = OVER_TWIN.0 * if model.clearance() < OVER_TWIN.1 { 2.0 } else { 1.0 };
     for size in ladder(total) {
         let lead = on_excerpt(data, size, |excerpt| -> Result<f64> {
             Ok(model.totals::<0>(excerpt)?.loglik - gaussian_twin(model, excerpt)?)
         })?;
-        if lead > OVER_TWIN * if size < total { 3.0 } else { 1.0 } {
+        if lead > needed * if size < total { 3.0 } else { 1.0 } {
             return Ok(true);
         }
     }
