@@ -269,15 +269,14 @@ impl<'a> Case<'a> {
                 None => law::choose(data, &self.survey, &self.options)?,
             };
             let top = law::simplify(search.finish(sketch, data)?, data)?;
-            let misshapen =
-                misfit.is_none() && self.options.is_searching() && tails::is_misshapen(&top);
-            let fit = match if misshapen { tails::steadier(&top, data)? } else { None } {
+            let judged = misfit.is_none() && self.options.is_searching();
+            match if judged { tails::steadier(&top, data)? } else { None } {
                 Some((size, top)) => {
                     verdict::in_blocks(top, size, data, &self.survey, &self.options)
+                        .map(tails::with_allowance)
                 }
                 None => verdict::plain(top, misfit, data, &self.survey, &self.options),
-            };
-            fit.map(|fit| if misshapen { tails::with_allowance(fit) } else { fit })
+            }
         })?;
         Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
     }

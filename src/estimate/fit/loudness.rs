@@ -12,7 +12,7 @@ use crate::estimate::pool::Pool;
 use crate::estimate::survey::Survey;
 use crate::model::Data;
 use crate::samples::{Stretch, borrowed};
-use crate::{Error, Result, Samples};
+use crate::{Error, Result, Samples, Status};
 
 /// The recording is cut into about this many bins, each judged by two probes of so many samples.
 const BINS: usize = 48;
@@ -48,7 +48,8 @@ pub(super) fn in_parts(
     options: &FitOptions,
     fit: Fitter<'_>,
 ) -> Result<Option<Fit>> {
-    let is_weak = whole.model.is_none() || whole.snr().value < WEAK;
+    let is_explained = whole.noise == NoiseKind::PerState && whole.status == Status::Ok;
+    let is_weak = whole.model.is_none() || whole.snr().value < WEAK && !is_explained;
     let applies = blocks::count(raw, 2 * PROBE) >= FEWEST_BINS
         && options.is_searching()
         && options.noise_sd.is_none()

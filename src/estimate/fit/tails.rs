@@ -24,11 +24,10 @@ const SIGNIFICANT: f64 = 4.0;
 const FALL: [f64; 2] = [0.02, 0.015];
 /// The sd of the relative bias that misshapen noise leaves in both rates.
 const LASTING: f64 = 0.035;
-/// Noise below this share of the step leaves none, whatever its shape.
-const FAINT: f64 = 0.04;
 
-/// Whether the noise is far enough from Gaussian to raise the rates.
-pub(super) fn is_misshapen(top: &Maximum) -> bool {
+/// Whether the noise may be far enough from Gaussian to raise the rates. Doubt about the states
+/// bends the scores too, so only a fall of the rates shows that it is.
+fn is_misshapen(top: &Maximum) -> bool {
     let misshapen = |state: usize| {
         let shape = top.noise_shape(state);
         let chance = [6.0, 24.0].map(|variance| SIGNIFICANT * (variance / shape.count).sqrt());
@@ -40,7 +39,7 @@ pub(super) fn is_misshapen(top: &Maximum) -> bool {
 
 /// The block size and the maximum on its means, if they give clearly lower rates than `top`.
 pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, Maximum)>> {
-    if data.timed {
+    if data.timed || !is_misshapen(top) {
         return Ok(None);
     }
     let mut best: Option<(usize, Maximum)> = None;
@@ -69,10 +68,8 @@ pub(super) fn steadier(top: &Maximum, data: Data<'_>) -> Result<Option<(usize, M
 
 /// The fit with errors that allow for the bias that is left.
 pub(super) fn with_allowance(mut fit: Fit) -> Fit {
-    if fit.snr().value * FAINT < 1.0 {
-        for row in &mut fit.covariance[..2] {
-            row[..2].iter_mut().for_each(|entry| *entry += LASTING * LASTING);
-        }
+    for row in &mut fit.covariance[..2] {
+        row[..2].iter_mut().for_each(|entry| *entry += LASTING * LASTING);
     }
     fit
 }
