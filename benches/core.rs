@@ -54,7 +54,8 @@ const OTHERS: [(&str, Call); 12] = [
         keep(fit_each(&each, &FitOptions::default()))
     }),
     ("fit_channels", |_, z| {
-        let second: Vec<f64> = z.iter().rev().copied().collect();
+        // The second channel holds only noise.
+        let second = Model::new([1.0; 2], [0.0, 1e-9], 0.25, DT)?.simulate(z.len(), 2)?.values;
         keep(fit_channels(&[&[&z, &second]], DT, None, &FitOptions::default()))
     }),
     ("long_run_cov", |_, z| {
