@@ -51,9 +51,10 @@ def run(name, seed, arguments):
         "seconds": seconds,
     }
     if seed - arguments.first_seed < arguments.peers and not np.isnan(case.rates[0]):
-        rates, record["peer seconds"] = timed(hmmlearn_rates, case.samples)
+        z = np.abs(case.samples) if np.iscomplexobj(case.samples) else case.samples
+        rates, record["peer seconds"] = timed(hmmlearn_rates, z)
         record["hmmlearn"] = rates / case.rates - 1
-        record["threshold"] = threshold_rates(case.samples) / case.rates - 1
+        record["threshold"] = threshold_rates(z) / case.rates - 1
     expected = instruments.MISFITS.get(instruments.MAKERS[name], {"ok"})
     far = np.abs(record["error"]) > np.maximum(0.06, 3.5 * record["se"])
     if arguments.verbose and (fit.status not in expected or far.any()):
