@@ -15,6 +15,8 @@ const PROBES: usize = 1 << 15;
 /// The least excess or lack of kurtosis that is worth a look, and that which chance gives times
 /// the root of the count.
 const MISSHAPEN: (f64, f64) = (0.4, 25.0);
+/// A spread of more steps than this beyond a level is that of a wandering baseline.
+const WIDEST: f64 = 0.8;
 /// The most [`Climbed::haste`] at which longer blocks still count dwells well.
 const UNHURRIED: f64 = 0.7;
 /// The least fall of the log-rates that is acted on, and the most since blocks half as long.
@@ -73,12 +75,15 @@ fn misshapen(traces: &[&dyn Samples], levels: [f64; 2]) -> Option<f64> {
     let of_level = |j: usize| {
         let outward = |z: f64| (z - levels[j]) / (levels[j] - levels[1 - j]);
         let beyond = || pairs.iter().map(|pair| pair.map(outward)).filter(|pair| pair[0] > 0.0);
-        let memory =
-            beyond().map(|[x, y]| x * y).sum::<f64>() / beyond().map(|[x, _]| x * x).sum::<f64>();
+        let squares: f64 = beyond().map(|[x, _]| x * x).sum();
+        if squares > WIDEST * WIDEST * beyond().count() as f64 {
+            return None;
+        }
+        let memory = beyond().map(|[x, y]| x * y).sum::<f64>() / squares;
         let kicks = beyond().map(|[x, y]| y - memory * x).filter(|&kick| kick > 0.0);
-        [excess(beyond().map(|[x, _]| x).collect()), excess(kicks.collect())]
+        Some([excess(beyond().map(|[x, _]| x).collect()), excess(kicks.collect())])
     };
-    (0..2).flat_map(of_level).flatten().reduce(f64::max)
+    [of_level(0)?, of_level(1)?].into_iter().flatten().flatten().reduce(f64::max)
 }
 
 /// The size of the excess kurtosis of one half of a symmetric law, unless it is slight.
