@@ -97,7 +97,9 @@ fn conclude(fits: Vec<Fit>, is_weak: bool, equal_rates: bool) -> Option<Fit> {
     let has_rates = |fit: &Fit| fit.cov()[0][0].is_finite();
     let quieter = samples(&fits[..fits.iter().rposition(has_rates).map_or(0, |last| last + 1)]);
     let (sure, unsure): (Vec<_>, Vec<_>) = fits.into_iter().partition(has_rates);
-    if samples(&sure) > f64::max(SHOWING.0 * quieter, SHOWING.1 * samples(&unsure)) {
+    let shows = samples(&sure) > f64::max(SHOWING.0 * quieter, SHOWING.1 * samples(&unsure));
+    // A slope within a part passes for a few switches.
+    if shows && sure.iter().map(|fit| fit.switches().value).sum::<f64>() > FEWEST_SWITCHES {
         return join(&sure, equal_rates);
     }
     unsure.into_iter().filter(|_| is_weak).max_by_key(|fit| fit.n_samples)

@@ -26,8 +26,9 @@ const FEWEST_JUMPS: f64 = 0.2;
 const FLEETING: (f64, f64) = (0.7, 0.2);
 /// It is one if its mirror image loses less than this share of its gain.
 const MIRRORED: f64 = 0.8;
-/// From this clearance a step is real, even if the change of the noise is greater.
-const SURE_STEP: f64 = 2.0;
+/// From this clearance, and that much more over the number of switches, a step is real even if the
+/// change of the noise is greater.
+const SURE_STEP: (f64, f64) = (2.0, 50.0);
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
 /// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
@@ -245,7 +246,8 @@ fn objection(
             (Status::NoSwitching, NO_SWITCHING)
         }));
     }
-    if suspect && model.only_noise_changes() && model.clearance() < SURE_STEP {
+    let sure_step = model.clearance() > SURE_STEP.0 + SURE_STEP.1 / jumps;
+    if suspect && model.only_noise_changes() && !sure_step {
         return Ok(Some((Status::NoSwitching, ONLY_NOISE_CHANGES)));
     }
     if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {
