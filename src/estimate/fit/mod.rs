@@ -8,6 +8,7 @@ mod law;
 mod levels;
 mod loudness;
 mod misfit;
+mod objection;
 mod options;
 mod result;
 mod symptoms;
