@@ -27,9 +27,11 @@ pub(super) fn follow(cloud: &Cloud, recording: Recording<'_>) -> Result<Vec<Trac
     let pairs = || recording.iter().map(|&channels| Pair { cloud, channels });
     let work = recording.iter().map(|channels| 10 * channels[0].len()).sum();
     let both = parallel::map(pairs(), work, |pair| {
-        Ok([Jumps::new(&pair, 0.0)?, Jumps::new(&pair, pair.carrier()?)?])
+        let (raw, carrier) = (Jumps::new(&pair, 0.0)?, pair.carrier()?);
+        let turned = if carrier == 0.0 { raw.clone() } else { Jumps::new(&pair, carrier)? };
+        Ok((raw, turned))
     })?;
-    let (raw, turned): (Vec<_>, Vec<_>) = both.into_iter().map(|[a, b]| (a, b)).unzip();
+    let (raw, turned): (Vec<_>, Vec<_>) = both.into_iter().unzip();
     let scale = clearest_scale(&turned);
     let courses: Vec<_> = turned.iter().map(|jumps| jumps.course(scale)).collect();
 
@@ -122,6 +124,7 @@ fn halve(values: &mut Vec<Complex64>) {
 }
 
 /// A trace turned back by a carrier, in bins.
+#[derive(Clone)]
 struct Jumps {
     carrier: f64,
     spacing: usize,

@@ -137,7 +137,8 @@ pub(crate) fn fit(
         true => blocks::with(&fitted, size, |blocks| climb::finish(blocks, rough, constraints))?,
         false => (rough.clone(), 0.0),
     };
-    let steadier = tails::steadier(&fitted, &survey, &best, constraints)?;
+    let steadier =
+        if switching { tails::steadier(&fitted, &survey, &best, constraints)? } else { None };
     let misshapen = steadier.is_some();
     let (best, bias) = steadier.unwrap_or((best, 0.0));
 

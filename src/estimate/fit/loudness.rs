@@ -60,12 +60,13 @@ pub(super) fn in_parts(
     }
     // The loud parts may have passed for spikes or drift, so the raw traces come first.
     let fits = fit_parts(raw, options, fit)?;
-    let mut cleanup = Cleanup::default();
     let is_clean = fits.iter().all(|fit| fit.cleanup.is_slight(fit.n_samples));
-    if is_clean && fits.iter().any(|fit| fit.cleanup.has_set_aside()) {
+    let has_spikes = fits.iter().any(|fit| fit.cleanup.has_set_aside());
+    let mut joined = conclude(fits, is_weak, options.equal_rates).filter(|_| is_clean);
+    let mut cleanup = Cleanup::default();
+    if joined.is_some() && has_spikes {
         cleanup.set_aside_far(raw)?;
     }
-    let mut joined = conclude(fits, is_weak, options.equal_rates).filter(|_| is_clean);
     if joined.is_none() && !(is_clean && whole.cleanup.is_empty()) {
         cleanup = whole.cleanup.clone();
         // A baseline for each part would move its levels.

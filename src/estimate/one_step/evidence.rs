@@ -35,13 +35,14 @@ pub(crate) struct Step {
 }
 
 impl Step {
-    pub fn error(&self) -> [f64; 2] {
-        [0, 1].map(|p| self.cov[p][p].sqrt())
+    /// The standard errors of these rates.
+    pub fn errors_of(&self, rates: [f64; 2]) -> [f64; 2] {
+        [0, 1].map(|p| rates[p] * self.cov[p][p].sqrt())
     }
 
     /// The larger relative error; infinite where the data do not determine the step.
     pub fn doubt(&self) -> f64 {
-        let [first, second] = self.error();
+        let [first, second] = self.errors_of([1.0; 2]);
         if (first + second).is_nan() { f64::INFINITY } else { first.max(second) }
     }
 }

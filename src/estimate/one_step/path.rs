@@ -46,7 +46,7 @@ impl Point {
     pub(crate) fn printed(time: f64, evidence: &Evidence, known: &Known) -> Self {
         let step = evidence.step(known.equal_rates);
         let raw_rates = [0, 1].map(|p| evidence.anchor[p] * (1.0 + step.relative[p]));
-        let rates_se = [0, 1].map(|p| evidence.anchor[p] * step.error()[p]);
+        let rates_se = step.errors_of(evidence.anchor);
         Self::new(time, evidence, known, raw_rates, rates_se)
     }
 
@@ -54,14 +54,14 @@ impl Point {
     pub(crate) fn refreshed(time: f64, evidence: &Evidence, known: &Known) -> Self {
         let step = evidence.step(known.equal_rates);
         let raw_rates = evidence.stepped(&step);
-        let rates_se = [0, 1].map(|p| known.clip(raw_rates)[p] * step.error()[p]);
+        let rates_se = step.errors_of(known.clip(raw_rates));
         Self::new(time, evidence, known, raw_rates, rates_se)
     }
 
     /// The anchor itself, where it is a maximum of the likelihood.
     pub(crate) fn at_anchor(time: f64, evidence: &Evidence, known: &Known) -> Self {
-        let (rates, error) = (evidence.anchor, evidence.step(known.equal_rates).error());
-        Self::new(time, evidence, known, rates, [0, 1].map(|p| rates[p] * error[p]))
+        let rates_se = evidence.step(known.equal_rates).errors_of(evidence.anchor);
+        Self::new(time, evidence, known, evidence.anchor, rates_se)
     }
 
     fn new(time: f64, of: &Evidence, known: &Known, raw: [f64; 2], rates_se: [f64; 2]) -> Self {

@@ -150,8 +150,8 @@ impl Refitting {
 
 fn reading(pool: &Pool, equal_rates: bool) -> Reading {
     let (status, message) = pool.verdict();
-    let (rates, error) = (pool.evidence.anchor, pool.evidence.step(equal_rates).error());
-    let rates_se = [0, 1].map(|p| rates[p] * error[p]);
+    let rates = pool.evidence.anchor;
+    let rates_se = pool.evidence.step(equal_rates).errors_of(rates);
     Reading { status, message, rates, rates_se, levels: pool.levels, noise_sd: pool.noise_sd }
 }
 
