@@ -1,5 +1,6 @@
 """Monte Carlo studies, wherever they run."""
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -81,28 +82,30 @@ def test_threads_and_forked_processes_give_the_same_bits():
 
 
 @posix
-def test_dask_gives_the_same_bits_and_survives_a_lost_worker():
+def test_dask_gives_the_same_bits_and_survives_a_lost_worker(tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    victim, submitted = tmp_path / "victim", itertools.count()
+
+    def die_the_first_time(work, *arguments):
+        if not victim.exists():
+            victim.write_text(str(os.getpid()))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return work(*arguments)
+
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         distributed.Client(cluster) as client,
     ):
-        executor, victim, submitted = client.get_executor(), min(client.run(os.getpid).values()), []
+        executor, workers = client.get_executor(), client.run(os.getpid).values()
 
         class Saboteur:
-            """Kills a worker of this cluster when one task is done and others are not."""
-
             def submit(self, *task):
-                submitted.append(executor.submit(*task))
-                if len(submitted) == 40:
-                    submitted[0].result()
-                    assert not all(future.done() for future in submitted)
-                    os.kill(victim, signal.SIGKILL)
-                return submitted[-1]
+                fatal = [die_the_first_time] if next(submitted) == 40 else []
+                return executor.submit(*fatal, *task)
 
         assert np.array_equal(draws(640, executor=Saboteur()), draws(640))
-        assert victim not in client.run(os.getpid).values()
+    assert int(victim.read_text()) in workers
 
 
 @posix

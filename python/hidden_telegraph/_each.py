@@ -19,6 +19,7 @@ from ._errors import DataError, FitWarning
 from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
 from ._options import fit_options
 from ._progress import progress_bar
+from ._tasks import spread
 from ._timebase import as_durations
 from ._trace import Trace
 
@@ -193,21 +194,21 @@ def _run(
     progress: bool | None,
 ) -> _Rows:
     batches = list(_batches(items))
-    jobs = [] if executor is None else [executor.submit(_fit_batch, b, *settings) for b in batches]
-    numbers: list[Floats] = [np.empty(0)]
-    words: list[tuple[str, str, str, str]] = []
-    try:
-        with progress_bar(len(items), progress) as advance:
-            for k, batch in enumerate(batches):
-                done = jobs[k].result() if jobs else _fit_batch(batch, *settings)
-                numbers.append(done[0])
-                words += done[1]
-                if advance:
-                    advance(len(batch))
-    finally:
-        for job in jobs:
-            job.cancel()
-    return np.concatenate(numbers), words
+    rows: list[_Rows] = [(np.empty(0), [])] * len(batches)
+    with progress_bar(len(items), progress) as advance:
+
+        def receive(position: int, done: _Rows) -> None:
+            rows[position] = done
+            if advance:
+                advance(len(batches[position]))
+
+        if executor is None:
+            for position, batch in enumerate(batches):
+                receive(position, _fit_batch(batch, *settings))
+        else:
+            spread(executor, _fit_batch, [(batch, *settings) for batch in batches], receive)
+    numbers = np.concatenate([np.empty(0), *(numbers for numbers, _ in rows)])
+    return numbers, [row for _, words in rows for row in words]
 
 
 def _batches(items: list[_Item]) -> Iterator[list[_Item]]:

@@ -15,6 +15,7 @@ from .._errors import FitWarning, TooLargeError
 from .._known import as_times
 from .._model import Model, as_seed
 from .._progress import Advance, progress_bar
+from .._tasks import spread
 from .estimators import Estimators, build, choose
 from .result import Study
 
@@ -89,22 +90,17 @@ def study(
 def _spread(
     executor: Executor, plan: Plan, draws: Floats, advance: Advance | None, threads: int
 ) -> None:
-    from concurrent.futures import as_completed
+    count = min(max(len(draws) * max(plan[1]) // _TASK_SAMPLES, _TASKS[0]), _TASKS[1])
+    size = -(-len(draws) // count)
+    firsts = range(0, len(draws), size)
 
-    tasks = min(max(len(draws) * max(plan[1]) // _TASK_SAMPLES, _TASKS[0]), _TASKS[1])
-    size, firsts = -(-len(draws) // tasks), {}
-    try:
-        for first in range(0, len(draws), size):
-            shape = draws[first : first + size].shape
-            firsts[executor.submit(replicate, plan, first, shape, threads)] = first
-        for future in as_completed(firsts):
-            part, first = future.result(), firsts.pop(future)
-            draws[first : first + len(part)] = part
-            if advance:
-                advance(len(part))
-    finally:
-        for future in firsts:
-            future.cancel()
+    def receive(position: int, part: Floats) -> None:
+        draws[firsts[position] :][:size] = part
+        if advance:
+            advance(len(part))
+
+    tasks = [(plan, first, draws[first:][:size].shape, threads) for first in firsts]
+    spread(executor, replicate, tasks, receive)
 
 
 def replicate(plan: Plan, first: int, shape: tuple[int, ...], threads: int) -> Floats:
