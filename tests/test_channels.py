@@ -108,7 +108,7 @@ def test_a_huge_step_keeps_its_small_noise(sampling):
 
 
 def test_slow_noise_across_the_signal_does_not_distract():
-    z = recording(4, levels=np.array([[1, 0], [2, 0]]), noise=np.eye(2) * 0.2)
+    z = recording(4, levels=np.array([[20, 0], [21, 0]]), noise=np.eye(2) * 0.2)
     z[:, 1] += lfilter([1], [1, -0.999], np.random.default_rng(0).normal(size=len(z)))
     assert_recovers(ht.fit(as_complex(z) * np.exp(0.5j), 1.0))
 
@@ -245,3 +245,10 @@ Z = recording(11, 500)
 def test_refusals_name_the_cause(z, options, message):
     with pytest.raises(ValueError, match=message):
         ht.fit(z, 1.0, **options)
+
+
+@pytest.mark.parametrize("levels", [[[1, 0], [0.7, 0.714]], [[-0.5, 0.5], [0.5, -0.5]]])
+def test_levels_equally_far_from_the_origin_keep_one_order(levels):
+    z = recording(3, 120_000, np.array(levels, float), np.eye(2) * 0.04)
+    table = ht.fit_each(as_complex(z), 1.0, window=10_000)
+    assert table.rate_up.tolist() == pytest.approx([RATES[0]] * 12, rel=0.4)

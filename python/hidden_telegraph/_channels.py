@@ -134,8 +134,8 @@ class _ProjectedResult(FitResult):
 class ChannelFitResult(_ProjectedResult):
     """The result of `fit` on I/Q samples or several channels.
 
-    State 0 is the level nearer the origin, unless the levels were given; no rotation changes that
-    order. The rates and states are those of the best weighted sum of the channels, and `noise_sd`,
+    State 0 is the level nearer the origin, or of two as near the one with the lesser phase, unless
+    the levels were given. The rates and states are those of the best weighted sum of the channels, and `noise_sd`,
     `snr`, `model`, `cleaned` and the figures describe that sum.
     """
 

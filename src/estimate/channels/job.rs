@@ -20,6 +20,10 @@ const WORTH_COPYING: usize = 1 << 25;
 const RIVAL: f64 = 0.5;
 /// With less than this share of the switches, it is only drift.
 const RARE: f64 = 0.1;
+/// Levels are equally far from the origin if their distances differ by less than this share of the
+/// step. The leading channel is the first whose own step is the next share of the largest.
+const TIED: f64 = 0.15;
+const LEADING: f64 = 0.6;
 
 const CROSSED: &str = "The signal moves in more than one direction, as with a third state or a phase \
     that wanders within a few dwells, so these rates may be far off. Plot one channel against the \
@@ -114,11 +118,20 @@ impl Job<'_> {
         &spread / spread.dot(weights)
     }
 
-    /// The same direction, in the data's units and rising away from the origin at `middle`.
+    /// The same direction, in the data's units and rising away from the origin at `middle`. Where
+    /// noise would decide that, it rises with the phase, or failing that with the leading channel.
     fn oriented(&self, weights: DVector<f64>, middle: &DVector<f64>) -> DVector<f64> {
         let axis = self.axis(&weights);
-        let outward = if axis.len() == 1 { axis[0] } else { axis.dot(middle) };
-        weights * axis.norm().copysign(outward)
+        let along = axis.normalize();
+        let slight = TIED * middle.norm().max(along.dot(&(&self.cloud.cov * &along)).sqrt());
+        let (outward, around) = match along.as_slice() {
+            [_] => (0.0, 0.0),
+            [i, q] => (along.dot(middle), middle[0] * q - middle[1] * i),
+            _ => (along.dot(middle), 0.0),
+        };
+        let leading = along.iter().find(|part| part.abs() > LEADING * along.amax());
+        let rising = [outward, around].into_iter().find(|rise| rise.abs() > slight);
+        weights * axis.norm().copysign(rising.or(leading.copied()).unwrap_or(1.0))
     }
 
     /// The first slow direction that shows two states, or else the one that came nearest.

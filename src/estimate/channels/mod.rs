@@ -55,6 +55,7 @@ impl ChannelFit {
 /// of each trace, and several traces are pooled.
 ///
 /// State 0 is the level nearer the origin, an order that no rotation of the channels changes.
+/// Of two that are about equally far, it is the one with the lesser phase.
 /// Known `levels` keep their own order.
 ///
 /// Two channels count as I and Q: a phase that drifts is turned back, unless `drift` forbids it.
