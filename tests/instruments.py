@@ -382,3 +382,15 @@ MAKERS = {"clean": clean, **ROWS, **{maker.__name__: maker for maker in (*MISFIT
 def draw(name, seed, n=300_000, **fixed):
     """One case of the named kind; the same seed gives the same case."""
     return MAKERS[name](np.random.default_rng([seed, *name.encode()]), n, **fixed)
+
+
+def telegraph(seed, n, rates=(0.01, 0.025)):
+    """A noiseless signal and unit white noise."""
+    case = draw("clean", seed, n, rates=rates, noise=0)
+    return case.samples, np.random.default_rng(seed).standard_normal(n)
+
+
+def low_pass(z, tau, poles=1):
+    for _ in range(poles):
+        z = signal.lfilter([-np.expm1(-1 / tau)], [1, -np.exp(-1 / tau)], z)
+    return z

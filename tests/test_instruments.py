@@ -6,6 +6,7 @@ import hidden_telegraph as ht
 import instruments
 import numpy as np
 import pytest
+from instruments import low_pass, telegraph
 from scipy import signal, stats
 
 pytestmark = pytest.mark.filterwarnings("ignore::hidden_telegraph.FitWarning")
@@ -139,18 +140,6 @@ def test_dwells_far_from_exponential_give_effective_rates_with_sandwich_errors(l
         errors.append(result.rates_se[0])
     assert np.mean(rates) == pytest.approx(0.01, rel=0.06)
     assert 0.65 < np.mean(errors) / np.std(rates) < 1.6
-
-
-def telegraph(seed, n, rates=(0.01, 0.025)):
-    """A noiseless signal and unit white noise."""
-    case = instruments.draw("clean", seed, n, rates=rates, noise=0)
-    return case.samples, np.random.default_rng(seed).standard_normal(n)
-
-
-def low_pass(z, tau, poles=1):
-    for _ in range(poles):
-        z = signal.lfilter([-np.expm1(-1 / tau)], [1, -np.exp(-1 / tau)], z)
-    return z
 
 
 SPOILERS = {

@@ -51,7 +51,7 @@ def fit(
         sampling: `"integrated"` if a sample is the mean over its interval, or `"point"`.
         noise: `"white"` is the paper's model with no clean-up; the others are `"per_state"`,
             `"correlated"`, `"binary"` and `"counts"`.
-        spikes: Set aside spikes and stuck or clipped stretches.
+        spikes: Set aside spikes, bursts of noise, settling, and stuck or clipped stretches.
         hum: Subtract mains hum and other spectral lines.
         drift: Subtract a slowly moving baseline.
         offsets: Give each pooled trace a baseline of its own.

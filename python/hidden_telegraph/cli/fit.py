@@ -61,7 +61,7 @@ class _Failure(NamedTuple):
 @click.option("--equal-rates", is_flag=True, default=None, help="Tie the two rates.")
 @click.option("--sampling", type=click.Choice(["auto", "integrated", "point"]))
 @click.option("--noise", type=click.Choice(_NOISES))
-@clean_up_option("spikes", "Set spikes aside.")
+@clean_up_option("spikes", "Set aside spikes and spoilt stretches.")
 @clean_up_option("hum", "Subtract spectral lines.")
 @clean_up_option("drift", "Follow a drifting baseline.")
 @clean_up_option("offsets", "Give each trace an offset.")

@@ -4,9 +4,12 @@
 //! The input is never changed: the clean-up is applied as samples are read.
 
 mod baseline;
+mod bulk;
+mod bursts;
 mod levelling;
 mod lines;
 mod residual;
+mod settling;
 mod spikes;
 mod stuck;
 pub(crate) mod track;
@@ -31,6 +34,8 @@ pub(crate) struct Cleanup {
     pub traces: Vec<Correction>,
     pub spikes: usize,
     pub stuck: usize,
+    pub bursts: usize,
+    pub settling: usize,
     /// For I/Q samples whose phase moves, the angle by which each trace is turned back before its
     /// channels are summed.
     pub phases: Vec<Track<1>>,
@@ -51,13 +56,21 @@ impl Cleanup {
     }
 
     pub fn has_set_aside(&self) -> bool {
-        self.spikes + self.stuck > 0
+        self.count_aside() > 0
+    }
+
+    fn count_aside(&self) -> usize {
+        self.spikes + self.stuck + self.bursts + self.settling
+    }
+
+    pub fn has_drift(&self) -> bool {
+        self.traces.iter().flat_map(|trace| &trace.baseline).any(|track| !track.is_constant())
     }
 
     /// Whether nothing was done to so many `samples` but to set aside a chance few.
     pub fn is_slight(&self, samples: usize) -> bool {
         let untouched = |trace: &Correction| trace.lines.is_empty() && trace.baseline.is_none();
-        self.traces.iter().all(untouched) && self.spikes + self.stuck <= 5 + samples / 2000
+        self.traces.iter().all(untouched) && self.count_aside() <= 5 + samples / 2000
     }
 
     /// The traces as cleaned, worked out as they are read.
@@ -82,12 +95,15 @@ impl Cleanup {
 
     /// What was done, a sentence for each step. Frequencies are in cycles per unit of `dt`.
     pub fn findings(&self, dt: f64, step: f64) -> Vec<String> {
-        let count = |n: usize| format!("{n} sample{}", if n == 1 { "" } else { "s" });
+        let aside = |n: usize, place: &str| {
+            (n > 0)
+                .then(|| format!("Set aside {n} sample{} {place}.", if n == 1 { "" } else { "s" }))
+        };
         let sentences = [
-            (self.stuck > 0).then(|| {
-                format!("Set aside {} in clipped or constant stretches.", count(self.stuck))
-            }),
-            (self.spikes > 0).then(|| format!("Set aside {} in spikes.", count(self.spikes))),
+            aside(self.settling, "at the start, where the baseline is still settling"),
+            aside(self.stuck, "in clipped or constant stretches"),
+            aside(self.spikes, "in spikes"),
+            aside(self.bursts, "in bursts of loud noise"),
             lines::sentence(&self.traces, dt),
             baseline::sentence(&self.traces, step),
         ];

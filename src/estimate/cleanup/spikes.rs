@@ -5,14 +5,12 @@
 use std::ops::Range;
 
 use super::Cleanup;
-use crate::estimate::excerpt::{probes, quantile};
+use super::bulk::{TAIL, central_range, distance, neighbour_noise, outer_noise, some_samples};
+use crate::estimate::excerpt::quantile;
 use crate::samples::{BLOCK, borrowed};
 use crate::{Result, Samples};
 
-const PROBES: usize = 8192;
-/// The share of samples at each end that may be spikes.
-const TAIL: f64 = 0.005;
-/// Likewise for samples that lie so many times the width of the rest away.
+/// This share of samples at each end may be spikes if they lie so many times the width of the rest away.
 const CORE: f64 = 0.1;
 const ABSURD: f64 = 50.0;
 /// A share of the whole range that only the end of an edge stays within.
@@ -36,8 +34,8 @@ impl Cleanup {
     pub fn set_aside_far(&mut self, raw: &[&dyn Samples]) -> Result<()> {
         let cleaned = self.lazily(raw);
         let traces = borrowed(&cleaned);
-        let mut values: Vec<f64> = probes(&traces, PROBES, [0]).map(|[z]| z).collect();
-        let (low, high) = (quantile(&mut values, TAIL), quantile(&mut values, 1.0 - TAIL));
+        let mut values = some_samples(&traces);
+        let [low, high] = central_range(&mut values);
         if !(high > low) {
             return Ok(());
         }
@@ -67,15 +65,10 @@ impl Cleanup {
     /// Once the `levels` are known, sets aside the few samples that lie well outside both. Returns
     /// whether there were any.
     pub fn set_aside_beyond(&mut self, cleaned: &[&dyn Samples], levels: [f64; 2]) -> Result<bool> {
-        let values: Vec<f64> = probes(cleaned, PROBES, [0]).map(|[z]| z).collect();
-        let (low, high) = (levels[0].min(levels[1]), levels[0].max(levels[1]));
-        // The samples past a level are the outer half of its noise.
-        let margin = |level: f64, outward: f64| {
-            let past = values.iter().map(|z| (z - level) * outward).filter(|&past| past > 0.0);
-            let sd = quantile(&mut past.collect::<Vec<_>>(), 0.68);
-            (BEYOND * sd).max((high - low) / 2.0)
-        };
-        let (low, high) = (low - margin(low, -1.0), high + margin(high, 1.0));
+        let [(low, below), (high, above)] = outer_noise(cleaned, levels);
+        let margin = |sd: f64| (BEYOND * sd).max((high - low) / 2.0);
+        let (low, high) = (low - margin(below), high + margin(above));
+        let values = some_samples(cleaned);
         let outside = |z: f64| (z < low) | (z > high);
         if values.iter().filter(|&&z| outside(z)).count() as f64 > 2.0 * TAIL * values.len() as f64
         {
@@ -90,12 +83,8 @@ impl Cleanup {
     pub fn set_aside_sharp(&mut self, raw: &[&dyn Samples]) -> Result<()> {
         let cleaned = self.apply(raw)?;
         let traces = borrowed(&cleaned);
-        let distance = |lag: usize, share: f64| {
-            let pairs = probes(&traces, PROBES, [0, lag]);
-            quantile(&mut pairs.map(|[a, b]| (a - b).abs()).collect::<Vec<_>>(), share)
-        };
-        // For white noise, 84% of neighbours are within two standard deviations.
-        let (noise, jump) = (distance(1, 0.84) / 2.0, distance(ACROSS_JUMPS, 1.0 - 2.0 * TAIL));
+        let noise = neighbour_noise(&traces);
+        let jump = distance(&traces, ACROSS_JUMPS, 1.0 - 2.0 * TAIL);
         if !(noise > 0.0 && jump > 0.0) {
             return Ok(());
         }
@@ -113,7 +102,7 @@ impl Cleanup {
 }
 
 /// The runs of samples for which `is_spike` holds, given each and its near and far neighbours.
-fn find(
+pub(super) fn find(
     traces: &[&dyn Samples],
     is_spike: impl Fn(f64, [[f64; 2]; 2]) -> bool,
 ) -> Result<Vec<Vec<Range<usize>>>> {

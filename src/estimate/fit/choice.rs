@@ -5,9 +5,10 @@ use super::misfit::Misfit;
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
 use super::verdict;
-use super::{law, levels, loudness, symptoms, tails};
+use super::{faint_colour, law, levels, loudness, objection, symptoms, tails};
 use crate::estimate::cleanup::{Cleaned, Cleanup, Occupation};
 use crate::estimate::correlated::{self, Constraints, CorrelatedFit, Verdict};
+use crate::estimate::likelihood::Maximum;
 use crate::estimate::plain::{Search, Sketch};
 use crate::estimate::survey::Survey;
 use crate::model::Data;
@@ -20,6 +21,7 @@ const FAR: f64 = 9.0;
 const BRIEF: f64 = 1.5;
 /// From this clearance, a sketch's levels are a safe guide.
 const CLEAR: f64 = 5.0;
+const BURST_ROUNDS: usize = 3;
 
 /// The fit, with rates per sample. `survey` describes the traces as given.
 pub(super) fn choose(grid: &Grid<'_>, survey: Survey, options: &FitOptions) -> Result<Fit> {
@@ -66,7 +68,21 @@ struct Case<'a> {
 struct Examined {
     search: Search,
     sketch: Sketch,
+    /// The maximum on all the data, if it took that to tell.
+    top: Option<Maximum>,
     coloured: bool,
+}
+
+impl Examined {
+    fn new((search, sketch): (Search, Sketch), data: Data<'_>) -> Result<Self> {
+        let mut coloured = symptoms::is_coloured(&sketch, data)?;
+        let mut top = None;
+        if !coloured && faint_colour::may_hide_in(sketch.best(), data) {
+            let finished = top.insert(search.finish(sketch.clone(), data)?);
+            coloured = faint_colour::is_in(finished, data)?;
+        }
+        Ok(Self { search, sketch, top, coloured })
+    }
 }
 
 impl<'a> Case<'a> {
@@ -80,6 +96,7 @@ impl<'a> Case<'a> {
             return self.plain_fit(None);
         }
         self.remove_interference()?;
+        self.remove_bursts()?;
         self.remove_low_spikes()?;
         if !self.options.insists_on_baseline()
             && let Some(fit) = self.plain_fit_if_final(false)?
@@ -122,9 +139,8 @@ impl<'a> Case<'a> {
                 self.plain_fit(Some(Misfit::Levels))
             }
             Some(fit) if allowed => {
-                let traces = borrowed(&self.cleaned);
-                let fit =
-                    verdict::correlated(&fit, Data::even(&traces), &self.survey, &self.options)?;
+                let fit = self
+                    .on_data(|data| verdict::correlated(&fit, data, &self.survey, &self.options))?;
                 Ok(Fit { cleanup: self.cleanup.clone(), ..fit })
             }
             _ => self.plain_fit(None),
@@ -147,10 +163,7 @@ impl<'a> Case<'a> {
     /// of the instrument.
     fn examine(&mut self) -> Result<&Examined> {
         let free = FitOptions { noise: self.options.noise, ..FitOptions::default() };
-        let examine = |data: Data<'_>| -> Result<_> {
-            let (search, sketch) = law::choose(data, &self.survey, &free)?;
-            Ok(Examined { coloured: symptoms::is_coloured(&sketch, data)?, search, sketch })
-        };
+        let examine = |data: Data<'_>| Examined::new(law::choose(data, &self.survey, &free)?, data);
         let examined = match self.plain.take() {
             Some(examined) => examined,
             None => self.on_data(examine)?,
@@ -181,10 +194,11 @@ impl<'a> Case<'a> {
         Ok(self.options.noise.is_none() && levels::exceed_two(&traces, steady)?)
     }
 
-    /// Spikes, stuck stretches and lines, which can be found without a model.
+    /// Settling, stuck stretches, spikes and lines, which can be found without a model.
     fn remove_interference(&mut self) -> Result<()> {
         let spikes = self.options.allows(self.options.spikes);
         if spikes {
+            self.cleanup.set_aside_settling(&self.raw)?;
             if self.survey.has_flat_run {
                 self.cleanup.set_aside_stuck(&self.raw)?;
             }
@@ -197,6 +211,21 @@ impl<'a> Case<'a> {
             self.cleanup.set_aside_sharp(&self.raw)?;
         }
         if self.cleanup.is_empty() { Ok(()) } else { self.refresh() }
+    }
+
+    fn remove_bursts(&mut self) -> Result<()> {
+        if !self.options.allows(self.options.spikes) {
+            return Ok(());
+        }
+        // With the loudest gone, levels and noise are better known, and fainter bursts stand out.
+        for _ in 0..BURST_ROUNDS {
+            let levels = self.examine()?.sketch.best().model.levels;
+            if !self.cleanup.set_aside_bursts(&self.raw, levels)? {
+                break;
+            }
+            self.refresh()?;
+        }
+        Ok(())
     }
 
     fn remove_low_spikes(&mut self) -> Result<()> {
@@ -264,11 +293,21 @@ impl<'a> Case<'a> {
             misfit.or_else(|| Misfit::of_given(self.plain.as_ref()?.sketch.best(), &self.options));
         let examined = self.plain.take().filter(|_| !self.options.fixes_anything());
         let fit = self.on_data(|data| {
-            let (search, sketch) = match examined {
-                Some(Examined { search, sketch, .. }) => (search, sketch),
-                None => law::choose(data, &self.survey, &self.options)?,
+            let top = match examined {
+                Some(Examined { top: Some(top), .. }) => top,
+                Some(Examined { search, sketch, .. }) => search.finish(sketch, data)?,
+                None => {
+                    let (search, sketch) = law::choose(data, &self.survey, &self.options)?;
+                    search.finish(sketch, data)?
+                }
             };
-            let top = law::simplify(search.finish(sketch, data)?, data)?;
+            let top = law::simplify(top, data)?;
+            if self.cleanup.has_drift()
+                && let Some(objection) =
+                    objection::after_drift(&top.model, &self.survey, &self.options)
+            {
+                return verdict::refused(&top, objection, data, &self.survey);
+            }
             let judged = misfit.is_none() && self.options.is_searching();
             match if judged { tails::steadier(&top, data)? } else { None } {
                 Some((size, top)) => {

@@ -3,10 +3,12 @@
 //! An exponential dwell has no memory: beyond any point, its variance is its mean squared. The test
 //! looks beyond the shortest dwells, where filter and noise no longer hide any.
 
+use std::ops::Range;
+
 use crate::error::filled;
 use crate::estimate::excerpt::{on_excerpt, quantile};
 use crate::model::Data;
-use crate::{Model, Noise, Result, Sampling};
+use crate::{Model, Noise, Result, Samples, Sampling};
 
 /// The switches that are examined, in at most so many samples.
 const EXAMINED: (f64, f64) = (2000.0, 4e6);
@@ -24,9 +26,9 @@ pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64
     }
     let size = (EXAMINED.0 / chain.switches()).min(EXAMINED.1) as usize;
     let shorter = chain.rates[0].max(chain.rates[1]).recip();
-    let (mut dwells, censored) =
-        on_excerpt(data, size, |excerpt| complete_dwells(model, excerpt, shorter))?;
-    let whole = 10 * censored < dwells[0].len() + dwells[1].len();
+    let (mut dwells, cut) =
+        on_excerpt(data, size, |excerpt| decoded_dwells(model, excerpt, shorter))?;
+    let whole = 10 * cut < dwells[0].len() + dwells[1].len();
     let sharp = whole && model.clearance() > SHARP && shorter > 8.0;
     let fault = |state: usize| {
         let (dispersion, count) = dispersion(&mut dwells[state])?;
@@ -39,7 +41,7 @@ pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64
 }
 
 /// The lengths of the decoded dwells in each state, and how many an end or a gap cut short.
-fn complete_dwells(model: &Model, data: Data<'_>, shorter: f64) -> Result<([Vec<f64>; 2], usize)> {
+fn decoded_dwells(model: &Model, data: Data<'_>, shorter: f64) -> Result<([Vec<f64>; 2], usize)> {
     let mut states = filled(0, data.len())?;
     // Point sampling decodes faster, and as well if the noise can account for a jump's sample.
     match model.noise {
@@ -48,29 +50,47 @@ fn complete_dwells(model: &Model, data: Data<'_>, shorter: f64) -> Result<([Vec<
             Model { noise, sampling: Sampling::Point, ..model.clone() }
                 .decode_into(data, &mut states)?;
         }
+        Noise::Correlated(_) => {
+            model.decode_into(Data::even(&data.traces().collect::<Vec<_>>()), &mut states)?;
+        }
         _ => model.decode_into(data, &mut states)?,
     }
-    let (mut dwells, mut censored, mut rest) = ([Vec::new(), Vec::new()], 0, &states[..]);
-    for trace in data.traces() {
-        let states = rest.split_off(..trace.len()).unwrap_or_default();
-        let mut gaps = Vec::new();
-        trace.scan(0..trace.len(), |start, block| {
-            gaps.extend((0..block.len()).filter(|&k| block[k].is_nan()).map(|k| start + k));
-        })?;
+    let (mut dwells, mut cut, mut rest) = ([Vec::new(), Vec::new()], 0, &states[..]);
+    for columns in data.columns.chunks(1 + usize::from(data.timed)) {
+        let states = rest.split_off(..columns[0].len()).unwrap_or_default();
+        let blind = long_gaps(columns[0], 1.0 + shorter / 2.0)?;
         let mut start = 0;
         for run in states.chunk_by(|a, b| a == b) {
             let end = start + run.len();
-            let unseen =
-                gaps.partition_point(|&k| k <= end) - gaps.partition_point(|&k| k + 1 < start);
-            if start == 0 || end == states.len() || unseen as f64 > 1.0 + shorter / 2.0 {
-                censored += 1;
-            } else {
-                dwells[usize::from(run[0])].push(run.len() as f64);
+            let next_gap = blind.get(blind.partition_point(|gap| gap.end < start));
+            let is_broken = next_gap.is_some_and(|gap| gap.start <= end);
+            cut += usize::from(is_broken || start == 0 || end == states.len());
+            // With no memory, the part of a dwell at an end of the trace is no longer than any
+            // other. A far longer one shows that switching stopped, or began late.
+            if !is_broken {
+                dwells[usize::from(run[0])].push(duration(columns.get(1).copied(), start..end)?);
             }
             start = end;
         }
     }
-    Ok((dwells, censored))
+    Ok((dwells, cut))
+}
+
+/// The runs of more than `longest` gaps, in which a dwell could hide.
+fn long_gaps(trace: &dyn Samples, longest: f64) -> Result<Vec<Range<usize>>> {
+    let mut gaps = Vec::new();
+    trace.scan(0..trace.len(), |start, block| {
+        gaps.extend((0..block.len()).filter(|&k| block[k].is_nan()).map(|k| start + k));
+    })?;
+    let runs = gaps.chunk_by(|one, next| one + 1 == *next).filter(|run| run.len() as f64 > longest);
+    Ok(runs.map(|run| run[0]..run[0] + run.len()).collect())
+}
+
+fn duration(intervals: Option<&dyn Samples>, samples: Range<usize>) -> Result<f64> {
+    let Some(intervals) = intervals else { return Ok(samples.len() as f64) };
+    let mut total = 0.0;
+    intervals.scan(samples, |_, block| total += block.iter().sum::<f64>())?;
+    Ok(total)
 }
 
 /// Of the excess over the lowest tenth: the variance over that of a geometric law, and the count.

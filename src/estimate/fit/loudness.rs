@@ -24,6 +24,8 @@ const FEWEST_SWITCHES: f64 = 60.0;
 /// second, none matters.
 const WEAK: f64 = 0.5;
 const CLEAR: f64 = 12.0;
+/// The first is higher for a misfit, or a step of fewer than so many standard errors.
+const SHAKY: (f64, f64) = (1.5, 6.0);
 /// The parts with rates must hold this share of all that are no louder, and this many times the
 /// samples of those without.
 const SHOWING: (f64, f64) = (0.7, 0.25);
@@ -49,7 +51,10 @@ pub(super) fn in_parts(
     fit: Fitter<'_>,
 ) -> Result<Option<Fit>> {
     let is_explained = whole.noise == NoiseKind::PerState && whole.status == Status::Ok;
-    let is_weak = whole.model.is_none() || whole.snr().value < WEAK && !is_explained;
+    let is_shaky =
+        whole.status != Status::Ok || whole.step().value.abs() < SHAKY.1 * whole.step().se;
+    let weak = if is_shaky { SHAKY.0 } else { WEAK };
+    let is_weak = whole.model.is_none() || whole.snr().value < weak && !is_explained;
     let applies = blocks::count(raw, 2 * PROBE) >= FEWEST_BINS
         && options.is_searching()
         && options.noise_sd.is_none()

@@ -59,7 +59,7 @@ impl Misfit {
             Self::Dwells(level, dispersion) => (level, dispersion),
         };
         let cause = if dispersion > 1.0 {
-            "several states share a level, or the rates change"
+            "several states share a level, the rates change, or switching stops for a time"
         } else {
             "switching is driven"
         };

@@ -4,6 +4,7 @@ mod choice;
 mod clock;
 mod cumulative;
 mod dwells;
+mod faint_colour;
 mod law;
 mod levels;
 mod loudness;

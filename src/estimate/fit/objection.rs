@@ -4,7 +4,7 @@ use super::options::FitOptions;
 use crate::estimate::correlated::{CorrelatedFit, Verdict};
 use crate::estimate::excerpt::{ladder, on_excerpt};
 use crate::estimate::likelihood::Maximum;
-use crate::estimate::plain::rivals::{self, gaussian_twin};
+use crate::estimate::plain::rivals::{self, gaussian_twin, independent_noise};
 use crate::estimate::scales::scales;
 use crate::estimate::survey::Survey;
 use crate::model::Data;
@@ -25,6 +25,8 @@ const MIRRORED: f64 = 0.8;
 const SURE_STEP: (f64, f64) = (2.0, 50.0);
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
+/// Whatever the clearance, drift can pass for so few switches of a step under so many deviations.
+const DRIFTLIKE: (f64, f64) = (60.0, 3.3);
 /// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
 /// With fewer switches than the second number, chance can too, and the bar rises.
 const FAINT: (f64, f64) = (3.0, 100.0);
@@ -40,10 +42,12 @@ const ONLY_NOISE_CHANGES: &str = "The size of the noise changes, but there is no
     that is the signal, use noise=\"per_state\".";
 const ONLY_TAILS: &str = "Single samples stray as far on one side as on the other, as in noise with heavy tails or \
     of changing size. No second level stands out.";
+const ONLY_DRIFT: &str = "The baseline drifts, and nothing sets the rest apart from noise. Record for longer, or, if \
+    you know that the noise is white, use noise=\"white\" with drift=True.";
 const TOO_FAST: &str =
     "The dwells are too short for this sampling to resolve. Sample faster, with a wider filter.";
 
-type Objection = (Status, &'static str);
+pub(super) type Objection = (Status, &'static str);
 
 pub(super) fn to_correlated(
     found: &CorrelatedFit,
@@ -55,10 +59,28 @@ pub(super) fn to_correlated(
     }
     let model = found.model();
     let vouched = options.noise.is_some() || options.levels.is_some();
-    let switches = model.chain().switches() * survey.seen as f64;
-    let faint = model.clearance() < FAINT.0 * (FAINT.1 / switches).powf(0.25).clamp(1.0, 2.5);
-    let doubted = found.verdict == Verdict::NoSwitching || faint && !vouched;
+    let doubted = found.verdict == Verdict::NoSwitching || is_faint(&model, survey) && !vouched;
     doubted.then_some((Status::NoSwitching, LIKE_CORRELATED_NOISE))
+}
+
+fn is_faint(model: &Model, survey: &Survey) -> bool {
+    let switches = model.chain().switches() * survey.seen as f64;
+    model.clearance() < FAINT.0 * (FAINT.1 / switches).powf(0.25).clamp(1.0, 2.5)
+}
+
+/// To a model of samples whose drift has been subtracted. The noise often follows the baseline, as
+/// shot noise does, and what is left of that passes for a faint signal.
+pub(super) fn after_drift(
+    model: &Model,
+    survey: &Survey,
+    options: &FitOptions,
+) -> Option<Objection> {
+    if options.noise.is_some() || options.levels.is_some() {
+        return None;
+    }
+    let objection = |message| (Status::NoSwitching, message);
+    let only_noise = model.only_noise_changes().then_some(ONLY_NOISE_CHANGES);
+    only_noise.or(is_faint(model, survey).then_some(ONLY_DRIFT)).map(objection)
 }
 
 pub(super) fn to_plain(
@@ -100,7 +122,13 @@ pub(super) fn to_plain(
     if suspect && model.only_noise_changes() && !sure_step {
         return Ok(Some((Status::NoSwitching, ONLY_NOISE_CHANGES)));
     }
-    if suspect && model.clearance() < CLEAR && !beats_twin(model, data)? {
+    let slow_and_weak =
+        jumps < DRIFTLIKE.0 && model.step().abs() < DRIFTLIKE.1 * model.noise_sd()[0];
+    let drifts = options.noise.is_none()
+        && !fixed
+        && slow_and_weak
+        && !matches!(model.noise, Noise::Binary(_));
+    if (drifts || suspect && model.clearance() < CLEAR) && !beats_twin(model, data)? {
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
     Ok(None)
@@ -134,11 +162,22 @@ fn beats_twin(model: &Model, data: Data<'_>) -> Result<bool> {
     let needed = OVER_TWIN.0 * if model.clearance() < OVER_TWIN.1 { 2.0 } else { 1.0 };
     for size in ladder(total) {
         let lead = on_excerpt(data, size, |excerpt| -> Result<f64> {
-            Ok(model.totals::<0>(excerpt)?.loglik - gaussian_twin(model, excerpt)?)
+            Ok(as_if_gaussian(model, excerpt)? - gaussian_twin(model, excerpt)?)
         })?;
         if lead > needed * if size < total { 3.0 } else { 1.0 } {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// The log-likelihood, less what counts gain by their shape alone.
+fn as_if_gaussian(model: &Model, data: Data<'_>) -> Result<f64> {
+    let loglik = model.totals::<0>(data)?.loglik;
+    if model.noise != Noise::Counts {
+        return Ok(loglik);
+    }
+    let survey = Survey::of(data.traces())?;
+    let gaussian = Model { noise: Noise::Gaussian(model.noise_sd()), ..model.clone() };
+    Ok(loglik - independent_noise(model, &survey) + independent_noise(&gaussian, &survey))
 }

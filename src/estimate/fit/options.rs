@@ -64,7 +64,7 @@ pub struct FitOptions {
     pub sampling: Option<Sampling>,
     /// The kind of noise.
     pub noise: Option<NoiseKind>,
-    /// Whether spikes and stuck or clipped stretches are set aside.
+    /// Whether spikes, bursts of noise, settling, and stuck or clipped stretches are set aside.
     pub spikes: Option<bool>,
     /// Whether mains hum and other spectral lines are subtracted.
     pub hum: Option<bool>,

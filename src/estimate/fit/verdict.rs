@@ -1,7 +1,7 @@
 //! From a maximum to a result: its status, its errors and its words.
 
 use super::misfit::Misfit;
-use super::objection;
+use super::objection::{self, Objection};
 use super::options::{FitOptions, NoiseKind};
 use super::result::Fit;
 use super::tails;
@@ -75,6 +75,26 @@ fn has_sure_levels(top: &Maximum) -> bool {
         && count > SURE_LEVEL
 }
 
+fn noise_kind(model: &Model) -> NoiseKind {
+    match model.noise {
+        Noise::Counts => NoiseKind::Counts,
+        Noise::Binary(_) => NoiseKind::Binary,
+        _ if model.noise_sd()[0] != model.noise_sd()[1] => NoiseKind::PerState,
+        _ => NoiseKind::White,
+    }
+}
+
+/// A result with no rates, which describes the samples as independent noise.
+pub(super) fn refused(
+    top: &Maximum,
+    (status, message): Objection,
+    data: Data<'_>,
+    survey: &Survey,
+) -> Result<Fit> {
+    let loglik = independent_noise(&top.model, survey) + top.model.unmoved(data)?;
+    Ok(Fit::blank(noise_kind(&top.model), loglik, data, survey).judged(status, message))
+}
+
 pub(super) fn plain(
     top: Maximum,
     misfit: Option<Misfit>,
@@ -82,18 +102,10 @@ pub(super) fn plain(
     survey: &Survey,
     options: &FitOptions,
 ) -> Result<Fit> {
-    let model = &top.model;
-    let noise = match model.noise {
-        Noise::Counts => NoiseKind::Counts,
-        Noise::Binary(_) => NoiseKind::Binary,
-        _ if model.noise_sd()[0] != model.noise_sd()[1] => NoiseKind::PerState,
-        _ => NoiseKind::White,
-    };
-    let unmoved = model.unmoved(data)?;
-    let mut fit = Fit::blank(noise, independent_noise(model, survey) + unmoved, data, survey);
-    if let Some((status, message)) = objection::to_plain(&top, data, survey, options)? {
-        return Ok(fit.judged(status, message));
+    if let Some(objection) = objection::to_plain(&top, data, survey, options)? {
+        return refused(&top, objection, data, survey);
     }
+    let (model, noise) = (&top.model, noise_kind(&top.model));
     let misfit = if misfit.is_some() { misfit } else { Misfit::of_dwells(model, data, options)? };
     let errors = match misfit {
         Some(_) => Errors::Sandwich(batch_length(model, data)),
@@ -101,8 +113,9 @@ pub(super) fn plain(
         None if survey.seen >= LARGE.0 && has_sure_levels(&top) => Errors::ObservedRates,
         None => Errors::Observed,
     };
+    let loglik = model.totals::<0>(data)?.loglik + model.unmoved(data)?;
+    let mut fit = Fit::blank(noise, loglik, data, survey);
     fit.covariance = top.covariance(data, errors)?;
-    fit.loglik = model.totals::<0>(data)?.loglik + unmoved;
     fit.findings.push(describe(&top, noise));
     let mut fit = fit.with_model(top.model, top.converged, misfit);
     if options.levels.is_none() && options.noise_sd.is_none_or(|[a, b]| a == b) {
@@ -153,7 +166,8 @@ pub(super) fn correlated(
     // The sandwich of each rate by itself: the scatter of its score over what the model expects.
     let mut widening = [1.0; 2];
     if misfit.is_some() {
-        let batches = model.batches::<2>(data, batch_length(&model, data))?;
+        let traces: Vec<_> = data.traces().collect();
+        let batches = model.batches::<2>(Data::even(&traces), batch_length(&model, data))?;
         widening = [0, 1].map(|p| {
             let scatter: f64 = batches.iter().map(|batch| batch.score[p].powi(2)).sum();
             (scatter / batches.iter().map(|batch| batch.information[p][p]).sum::<f64>()).sqrt()

@@ -1,0 +1,94 @@
+//! Bursts of loud noise, whose inward excursions would pass for brief dwells.
+//!
+//! Rapid switching is loud too, but stays between the levels. Only noise reaches outside them again
+//! and again, and it does so whatever the state, so leaving it out favours neither.
+
+use std::ops::Range;
+
+use super::Cleanup;
+use super::bulk::{neighbour_noise, outer_noise, some_samples};
+use super::spikes::find;
+use crate::estimate::excerpt::quantile;
+use crate::samples::{Stretch, borrowed};
+use crate::{Result, Samples};
+
+/// A stray sample lies this many deviations outside a level, and the next many from the one before.
+const STRAY: (f64, f64) = (3.0, 3.0);
+/// Strays belong together if they are this many times closer than usual, and within so many samples.
+const CROWDED: usize = 8;
+const FURTHEST: usize = 128;
+/// A burst has at least so many runs of strays, and the log-odds against their meeting by chance,
+/// as those of heavy tails do, are the next number.
+const FEWEST: usize = 3;
+const UNLIKELY: f64 = 12.0;
+/// The least factor by which its noise exceeds that of the rest, and what chance adds to that
+/// times the root of its length.
+const LOUDER: (f64, f64) = (1.4, 4.0);
+/// It may reach this many mean spacings beyond its outermost strays.
+const MARGIN: usize = 4;
+
+impl Cleanup {
+    /// Sets aside the stretches where stray samples crowd. Returns whether there were new ones.
+    pub fn set_aside_bursts(&mut self, raw: &[&dyn Samples], levels: [f64; 2]) -> Result<bool> {
+        let cleaned = self.lazily(raw);
+        let cleaned = borrowed(&cleaned);
+        let [(low, below), (high, above)] = outer_noise(&cleaned, levels);
+        let (low, high) = (low - STRAY.0 * below, high + STRAY.0 * above);
+        let is_outside = |z: f64| (z < low) | (z > high);
+        let noise = neighbour_noise(&cleaned);
+
+        // The loudest samples of a burst have been taken for spikes.
+        let mut unbroken = self.clone();
+        unbroken.traces.iter_mut().for_each(|correction| correction.aside.clear());
+        let traces = unbroken.lazily(raw);
+        let traces = borrowed(&traces);
+        let strays = find(&traces, |z, [[before, _], _]| {
+            is_outside(z) & ((z - before).abs() > STRAY.1 * noise)
+        })?;
+        let usual = usual_spacing(&traces, &strays);
+
+        let is_centred = |stretch: &dyn Samples| {
+            let mut values = some_samples(&[stretch]);
+            quantile(&mut values, 0.25) < high && quantile(&mut values, 0.75) > low
+        };
+        let burst = |trace: &dyn Samples, crowd: &[Range<usize>]| {
+            let (start, end) = (crowd[0].start, crowd[crowd.len() - 1].end);
+            let spacing = (end - start).div_ceil(crowd.len());
+            let odds = (crowd.len() - 1) as f64 * (usual as f64 / spacing as f64).ln();
+            let inside: &dyn Samples = &Stretch { of: trace, start, len: end - start };
+            // A third level or a drift lies outside too, but stays there and is no louder.
+            let is_burst = crowd.len() >= FEWEST
+                && odds > UNLIKELY
+                && is_centred(inside)
+                && neighbour_noise(&[inside])
+                    > noise * (LOUDER.0 + LOUDER.1 / (inside.len() as f64).sqrt());
+            let margin = MARGIN * spacing;
+            is_burst.then(|| start.saturating_sub(margin)..trace.len().min(end + margin))
+        };
+        let reach = (usual / CROWDED).min(FURTHEST);
+        let in_trace = |(&trace, strays): (&&dyn Samples, &Vec<Range<usize>>)| {
+            let crowds = strays.chunk_by(|one, next| next.start - one.end < reach);
+            crowds.filter_map(|crowd| burst(trace, crowd)).collect()
+        };
+        let added = self.set_aside(traces.iter().zip(&strays).map(in_trace).collect());
+        self.bursts += added;
+        Ok(added > 0)
+    }
+}
+
+/// Half of all samples lie in a stretch without strays that is at least this long.
+fn usual_spacing(traces: &[&dyn Samples], strays: &[Vec<Range<usize>>]) -> usize {
+    let mut spacings = Vec::new();
+    for (trace, strays) in traces.iter().zip(strays) {
+        let starts = [0].into_iter().chain(strays.iter().map(|stray| stray.end));
+        let ends = strays.iter().map(|stray| stray.start).chain([trace.len()]);
+        spacings.extend(starts.zip(ends).map(|(start, end)| end - start));
+    }
+    spacings.sort_unstable();
+    let mut left = spacings.iter().sum::<usize>() / 2;
+    let reaches_half = |spacing: &usize| {
+        left = left.saturating_sub(*spacing);
+        left == 0
+    };
+    spacings.into_iter().find(reaches_half).unwrap_or(0)
+}
