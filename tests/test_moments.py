@@ -76,7 +76,8 @@ def test_moments_match_a_transcription_of_the_paper():
 
 
 def test_an_unsolved_equation_without_bounds_gives_nan():
-    got = ht.moments(np.full(5000, 1.5), 0.02, **KNOWN, block=1.0)
+    with pytest.warns(ht.FitWarning, match="no solution"):
+        got = ht.moments(np.full(5000, 1.5), 0.02, **KNOWN, block=1.0)
     assert not got.solved
     assert np.isnan(got.rates).all()
     assert "no solution" in repr(pickle.loads(pickle.dumps(got)))

@@ -135,8 +135,8 @@ class ChannelFitResult(_ProjectedResult):
     """The result of `fit` on I/Q samples or several channels.
 
     State 0 is the level nearer the origin, or of two as near the one with the lesser phase, unless
-    the levels were given. The rates and states are those of the best weighted sum of the channels, and `noise_sd`,
-    `snr`, `model`, `cleaned` and the figures describe that sum.
+    the levels were given. The rates and states are those of the best weighted sum of the channels,
+    and `noise_sd`, `snr`, `model`, `cleaned` and the figures describe that sum.
     """
 
     @property

@@ -16,7 +16,7 @@ from . import _core
 from ._arrays import Floats, as_count, as_numbers, as_threads
 from ._channels import as_channels, as_level_vectors, real_channels, stacked
 from ._errors import DataError, FitWarning
-from ._inputs import Timing, as_interval, as_trace, times_of_each, timing
+from ._inputs import Timing, as_interval, as_trace, mixed_time_units, times_of_each, timing
 from ._options import fit_options
 from ._progress import progress_bar
 from ._tasks import spread
@@ -100,14 +100,17 @@ def fit_each(
         members, index = _members(traces, (count or 1) > 1)
     stamps = times_of_each(times, len(members))
 
-    items, refusals = [], {}
+    items, sound, refusals = [], [], {}
     for position, (member, own_times) in enumerate(zip(members, stamps, strict=True)):
         try:
             trace = as_trace(member, dt, own_times, convert)
             items.append((trace.values, timing([trace])))
+            sound.append(trace)
         except DataError as error:
             items.append((np.empty(0), 1.0))
             refusals[position] = str(error)
+    if units := mixed_time_units(sound):
+        warnings.warn(f"the rows cannot be compared: they are in {units}", FitWarning, stacklevel=2)
     numbers, words = _run(items, (options, as_threads(threads)), executor, progress)
     for position, reason in refusals.items():
         words[position] = (*words[position][:-1], reason)

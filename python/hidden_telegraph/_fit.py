@@ -40,8 +40,8 @@ def fit(
 
     Args:
         z: The samples, a `Trace`, or a list of either to pool. NaN and masked samples are gaps.
-        dt: The time between samples, which sets the unit of the rates. A `Trace` or a pandas
-            object with a time index brings its own.
+        dt: The time between samples, which sets the unit of the rates; `"0.2 ms"` or a duration
+            gives rates per second. A `Trace` or a pandas object with a time index brings its own.
         times: Timestamps in place of `dt`: numbers, dates or durations; a list of them for a pool.
         channels: The number of columns of `z`, if they watch one signal. Complex samples are an
             I/Q pair. Each level is then a vector; see `ChannelFitResult`.

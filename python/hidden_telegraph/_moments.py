@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arrays import Floats, as_threads, frozen
+from ._errors import FitWarning
 from ._known import evenly_sampled, given, known_of, log_interval, show_rates
 from ._trace import Trace
 
@@ -78,4 +80,7 @@ def moments(
     known = known_of(given(levels, noise_sd, dt, sampling), bounds, equal_rates)
     fields = _core.moments(samples, known, block, as_threads(threads))
     fields |= {name: frozen(np.array(x)) for name, x in fields.items() if isinstance(x, list)}
+    if np.isnan(fields["rates"]).any():
+        cause = "equation (13) has no solution; check the levels and the noise, or give bounds"
+        warnings.warn(f"no estimate: {cause}", FitWarning, stacklevel=2)
     return Moments(**fields)

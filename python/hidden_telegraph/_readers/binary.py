@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
@@ -106,15 +106,21 @@ def _hdf5(path: str, time_axis: int | None) -> list[Column]:
         with h5py.File(path, "r") as file:
             return np.asarray(file[name])
 
+    def single(pairs: Iterable[tuple[str, Any]]) -> list[tuple[str, object]]:
+        return [(key, np.asarray(value).item()) for key, value in pairs if np.size(value) == 1]
+
+    def labelled(key: str, dataset: Any) -> str:
+        unit = stated(single(dataset.attrs.items())).unit
+        return f"{key} ({unit})" if unit else key
+
     @cache
     def settings(name: str) -> list[tuple[str, object]]:
         """The attributes and single values of a node and of the groups above it."""
         node = file[name]
         members = node.items() if isinstance(node, h5py.Group) else ()
-        values = [(k, v[()]) for k, v in members if getattr(v, "size", None) == 1]
-        own = [*node.attrs.items(), *values]
+        values = [(labelled(k, v), v[()]) for k, v in members if getattr(v, "size", None) == 1]
         above = [] if name == "/" else settings(node.parent.name)
-        return above + [(k, np.asarray(v).item()) for k, v in own if np.size(v) == 1]
+        return above + single([*node.attrs.items(), *values])
 
     columns = []
     with h5py.File(path, "r") as file:

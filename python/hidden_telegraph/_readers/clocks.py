@@ -6,6 +6,8 @@ import bisect
 import re
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from .._errors import DataError
 from .._timebase import TimeBase, checked_interval, time_base
 from .columns import Column
@@ -18,6 +20,9 @@ if TYPE_CHECKING:
     from . import Options
 
 _UNIX_SECONDS = (9e8, 4e9)
+# The usual units of time, in seconds, and how far real intervals may be from the stated one.
+_TICKS = 1.0, 1e-3, 1e-6, 1e-9, 1e-12, 60.0, 3600.0
+_AS_STATED = 0.25
 
 
 def given_interval(options: Options) -> TimeBase | None:
@@ -101,16 +106,34 @@ class Clocks:
         return None
 
     def _read_clock(self, clock: Column) -> TimeBase:
-        unit = self.options.get("time_unit") or clock.unit or clock.stated.time_unit
+        told = clock.stated
+        unit = self.options.get("time_unit") or clock.unit
+        unit = unit or (None if told.is_implied else told.time_unit)
         if not unit and "date" in (clock.name or "").lower() and holds_serial_days(clock):
             unit = "days"
         try:
             base = time_base(clock.values, seconds=seconds_in(unit))
+            if not unit and _UNIX_SECONDS[0] < base.start < _UNIX_SECONDS[1] and base.start % 1:
+                unit = "s"
+            if not (unit or base.time_unit) and told.dt and seconds_in(told.time_unit):
+                base = _as_stated(clock, base, in_seconds(told.dt, told.time_unit))
         except DataError as error:
             raise DataError(f"in {self.table.label(clock)}, {error}") from None
-        if not unit and _UNIX_SECONDS[0] < base.start < _UNIX_SECONDS[1] and base.start % 1:
-            unit = "s"
         return base._replace(time_unit=base.time_unit or unit)
+
+
+def _as_stated(clock: Column, bare: TimeBase, stated: float) -> TimeBase:
+    """Timestamps with no unit in seconds, by the interval in seconds that the file states."""
+    usual = float(bare.dt or np.median(np.diff(clock.values)))
+    if usual == 1:
+        return time_base(clock.values * stated, seconds=1.0)
+    for tick in _TICKS:
+        if abs(usual * tick / stated - 1) < _AS_STATED:
+            return time_base(clock.values, seconds=tick)
+    raise DataError(
+        f"the times have no unit, and their interval of {usual:.6g} is not the {stated:.6g} s that "
+        "the file states; give --time-unit (`time_unit=`) or --dt (`dt=`)"
+    )
 
 
 def _found(table: Table) -> list[Column]:

@@ -19,6 +19,7 @@ _SIGNAL_UNIT = re.compile(
 )
 _BRACKETED = re.compile(r"(.*?)[(\[（]([^()\[\]]*)[)\]）]")
 _SUFFIXED = re.compile(r"(.*\w)(?: ?[/,] ?|_| in | )(\S+)")
+_CAMEL_CASE = re.compile(r"(.*[a-z])([A-Z]\w*)")
 _TIME_NAME = re.compile(
     r"t|(?:elapsed|relative|rel|unix|epoch|date)?time(?:s|stamps?|elapsed)?"
     r"|elapsed|date|clock|zeit|temps|tiempo|tempo"
@@ -28,11 +29,13 @@ _INTERVAL_KEY = re.compile(
     r"|(?:sampl(?:e|ing)|time|frame|x|wf)(?:interval|period|step|increment)"
 )
 _RATE_KEY = re.compile(
-    r"fs|sr|fps|sampledat|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?)"
+    r"(?:fs|sr|fps|sampledat|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?))(k?hz)?"
 )
+_THINNING_KEY = re.compile(r"(?:decimat(?:e|ion)|downsampl(?:e|ing))(?:factor|ratio)?")
 _TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|h|x)units?(?:label)?")
 _UNIT_KEY = re.compile(r"(?:vertical|v|y|signal)?units?(?:label)?")
-_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
+_NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+_QUANTITY = re.compile(rf"{_NUMBER}(?: ?/ ?{_NUMBER})?[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
 
 
 class Stated(NamedTuple):
@@ -42,6 +45,8 @@ class Stated(NamedTuple):
     time_unit: str | None = None
     unit: str | None = None
     start: float = 0.0
+    # Whether `time_unit` is that of the interval alone, and so may not be that of the timestamps.
+    is_implied: bool = False
 
 
 @lru_cache
@@ -76,12 +81,15 @@ def is_unit(text: str) -> bool:
 
 @lru_cache
 def split_unit(label: str) -> tuple[str, str | None]:
-    """Parts "I (pA)", "t/ms", "time_s" or "time in µs" into a name and a unit."""
+    """Parts "I (pA)", "t/ms", "time_s", "TimeMs" or "time in µs" into a name and a unit."""
     label = label.strip()
     if match := _BRACKETED.fullmatch(label):
         return match[1].strip(" _"), match[2].strip() or None
     if (match := _SUFFIXED.fullmatch(label)) and is_unit(match[2]):
         return match[1], match[2]
+    match = _CAMEL_CASE.fullmatch(label)
+    if match and seconds_in(match[2]) and _TIME_NAME.fullmatch(_plain(match[1])):
+        return match[1], match[2].lower()
     return label, label if len(label) > 1 and is_unit(label) else None
 
 
@@ -107,7 +115,7 @@ def is_setting(key: str) -> bool:
 
 
 def stated(settings: Iterable[tuple[str, object]]) -> Stated:
-    """The interval and units among a file's settings. Intervals that disagree count as none."""
+    """The interval and units among a file's settings. An interval in doubt counts as none."""
     intervals: list[tuple[float, str | None]] = []
     time_unit = unit = None
     values = {}
@@ -124,17 +132,17 @@ def stated(settings: Iterable[tuple[str, object]]) -> Stated:
             if _INTERVAL_KEY.fullmatch(name):
                 number, own_unit = _quantity(text, name)
                 intervals.append((number, own_unit or key_unit))
-            elif _RATE_KEY.fullmatch(name):
-                number, own_unit = _quantity(text, name)
-                intervals.append((1 / number / _hertz_in(own_unit or key_unit or "Hz"), "s"))
+            elif rate := _RATE_KEY.fullmatch(name):
+                intervals.append((_period(text, key_unit or rate[1] or "Hz"), "s"))
     # LabVIEW names the axis's dimension, and means its SI unit.
     time_unit = time_unit or ("s" if values.get("xdimension") == "Time" else None)
     intervals = [(dt, own_unit or time_unit) for dt, own_unit in intervals]
     # A step in volts is not one in time.
     intervals = [(dt, u) for dt, u in intervals if not u or seconds_in(u) or not is_unit(u)]
     lengths = [in_seconds(*interval) for interval in intervals]
-    if lengths and max(lengths) <= 1.001 * min(lengths):
-        return Stated(*max(intervals, key=lambda interval: interval[1] is not None), unit)
+    if lengths and _agree(lengths, values):
+        dt, dt_unit = max(intervals, key=lambda interval: interval[1] is not None)
+        return Stated(dt, dt_unit, unit, is_implied=dt_unit != time_unit)
     with contextlib.suppress(KeyError, ValueError):
         # An oscilloscope may give its axis as a start and an increment, in seconds.
         dt, own_unit = _quantity(values["increment"], "increment")
@@ -143,11 +151,30 @@ def stated(settings: Iterable[tuple[str, object]]) -> Stated:
     return Stated(None, time_unit, unit)
 
 
+def _agree(intervals: list[float], settings: dict[str, str]) -> bool:
+    """Whether the intervals are one, and no other setting casts doubt on it."""
+    for name, text in settings.items():
+        with contextlib.suppress(ValueError):
+            # The interval may be that from before the thinning, or from after it.
+            if _THINNING_KEY.fullmatch(name) and _quantity(text, name)[0] != 1:
+                return False
+            # A bare "rate" need not be that of the samples, but nor need an interval beside it.
+            if name == "rate":
+                intervals = [*intervals, _period(text, "")]
+    return max(intervals) <= 1.001 * min(intervals)
+
+
 def _quantity(text: str, name: str) -> tuple[float, str | None]:
-    match = _QUANTITY.fullmatch(text.strip())
-    if not match or not 0 < float(match[1]) < math.inf:
-        raise ValueError(f"{name} must be a positive number, with or without a unit, not {text!r}")
-    return float(match[1]), match[2]
+    if match := _QUANTITY.fullmatch(text.strip()):
+        number = float(match[1]) / (float(match[2] or 1) or math.nan)
+        if 0 < number < math.inf:
+            return number, match[3] and match[3].strip("()[]")
+    raise ValueError(f"{name} must be a positive number, with or without a unit, not {text!r}")
+
+
+def _period(rate: str, default_unit: str) -> float:
+    number, unit = _quantity(rate, "a rate")
+    return 1 / number / _hertz_in(unit or default_unit)
 
 
 def _hertz_in(unit: str) -> float:

@@ -38,7 +38,9 @@ def text_columns(file: io.BufferedIOBase, size: int, options: Options) -> list[C
     for piece in pieces:
         rows.add(piece)
     columns = columns_from(rows, options)
-    if options.get("time_axis") in (1, -1):
+    axis = options.get("time_axis")
+    is_wide = rows.length <= FEW_COLUMNS < len(columns) and not any(c.name for c in columns)
+    if axis in (1, -1) or (axis is None and is_wide):
         table = [column.values for column in columns if not (column.is_blank or column.is_date)]
         return columns_in(None, np.transpose(table), 1, rows.layout.stated)
     return columns
