@@ -14,9 +14,12 @@ use crate::{Result, Samples};
 
 /// A stray sample lies this many deviations outside a level, and the next many from the one before.
 const STRAY: (f64, f64) = (3.0, 3.0);
-/// Strays belong together if they are this many times closer than usual, and within so many samples.
-const CROWDED: usize = 8;
-const FURTHEST: usize = 128;
+/// A ringing filter takes an edge up to this share of the step past its level.
+const OVERSHOOT: f64 = 0.25;
+/// Gaussian noise gives one in so many samples. A trace may show fewer, if its noisier state is rare.
+const SPARSEST: usize = 750;
+/// Strays belong together if they are this many times closer than usual.
+const CROWDED: usize = 6;
 /// A burst has at least so many runs of strays, and the log-odds against their meeting by chance,
 /// as those of heavy tails do, are the next number.
 const FEWEST: usize = 3;
@@ -25,7 +28,7 @@ const UNLIKELY: f64 = 12.0;
 /// times the root of its length.
 const LOUDER: (f64, f64) = (1.4, 4.0);
 /// It may reach this many mean spacings beyond its outermost strays.
-const MARGIN: usize = 4;
+const FRINGE: usize = 4;
 
 impl Cleanup {
     /// Sets aside the stretches where stray samples crowd. Returns whether there were new ones.
@@ -33,7 +36,8 @@ impl Cleanup {
         let cleaned = self.lazily(raw);
         let cleaned = borrowed(&cleaned);
         let [(low, below), (high, above)] = outer_noise(&cleaned, levels);
-        let (low, high) = (low - STRAY.0 * below, high + STRAY.0 * above);
+        let margin = |sd: f64| (STRAY.0 * sd).max(OVERSHOOT * (high - low) + 2.0 * sd);
+        let (low, high) = (low - margin(below), high + margin(above));
         let is_outside = |z: f64| (z < low) | (z > high);
         let noise = neighbour_noise(&cleaned);
 
@@ -45,7 +49,7 @@ impl Cleanup {
         let strays = find(&traces, |z, [[before, _], _]| {
             is_outside(z) & ((z - before).abs() > STRAY.1 * noise)
         })?;
-        let usual = usual_spacing(&traces, &strays);
+        let usual = usual_spacing(&traces, &strays).min(SPARSEST);
 
         let is_centred = |stretch: &dyn Samples| {
             let mut values = some_samples(&[stretch]);
@@ -62,12 +66,11 @@ impl Cleanup {
                 && is_centred(inside)
                 && neighbour_noise(&[inside])
                     > noise * (LOUDER.0 + LOUDER.1 / (inside.len() as f64).sqrt());
-            let margin = MARGIN * spacing;
-            is_burst.then(|| start.saturating_sub(margin)..trace.len().min(end + margin))
+            let fringe = FRINGE * spacing;
+            is_burst.then(|| start.saturating_sub(fringe)..trace.len().min(end + fringe))
         };
-        let reach = (usual / CROWDED).min(FURTHEST);
         let in_trace = |(&trace, strays): (&&dyn Samples, &Vec<Range<usize>>)| {
-            let crowds = strays.chunk_by(|one, next| next.start - one.end < reach);
+            let crowds = strays.chunk_by(|one, next| next.start - one.end < usual / CROWDED);
             crowds.filter_map(|crowd| burst(trace, crowd)).collect()
         };
         let added = self.set_aside(traces.iter().zip(&strays).map(in_trace).collect());

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Cleanup;
+use super::bulk::{central_range, some_samples};
 use crate::estimate::blocks;
 use crate::{Result, Samples};
 
@@ -13,8 +14,8 @@ const APART: usize = 4;
 const FEW: usize = 30;
 /// A noiseless signal settles into a run by a move of less than this share of the one that ends it.
 const GENTLE: f64 = 0.02;
-/// Held readings lie at so many values, which differ by this share of their span. Noiseless levels do not.
-const HELD_VALUES: (usize, f64) = (8, 1e-4);
+/// Held readings lie at so many values, this share of the trace's range apart. Noiseless levels do not.
+const HELD_VALUES: (usize, f64) = (8, 1e-3);
 /// They are looked for only if chance repeats less than this share of the samples.
 const FINE_GRAINED: f64 = 0.1;
 
@@ -69,8 +70,8 @@ fn held(traces: &[&dyn Samples]) -> Result<Vec<Run>> {
         }
     })?;
     values.sort_unstable_by(f64::total_cmp);
-    let span = values.last().zip(values.first()).map_or(0.0, |(last, first)| last - first);
-    values.dedup_by(|next, kept| *next - *kept <= HELD_VALUES.1 * span);
+    let [low, high] = central_range(&mut some_samples(traces));
+    values.dedup_by(|next, kept| *next - *kept <= HELD_VALUES.1 * (high - low));
     let flat = length(&runs);
     let live = blocks::count(traces, 1) - flat;
     let is_noisy = flat < live && (by_chance as f64) < FINE_GRAINED * live as f64;

@@ -17,6 +17,9 @@ const VALLEY: f64 = 0.55;
 /// A level holds at least this share of the time, and of its blocks this share stay on it.
 const OCCUPIED: f64 = 0.025;
 const PERSISTENT: f64 = 0.55;
+/// Beside a rare level, as where two channels open at once, less time matters: this share of that
+/// level's, but at least the next share of all.
+const BESIDE_RARE: (f64, f64) = (0.025, 0.002);
 /// On a steady baseline, a level's variance is at most this many times that of its quick noise.
 const NARROW: f64 = 1.4;
 /// Clipped noise stays on its rail for fewer samples than this, on average.
@@ -60,7 +63,7 @@ fn touches_a_rail(values: &[f64]) -> bool {
 fn count(values: &[f64], quantum: f64, steady: bool) -> usize {
     let seen = values.iter().step_by(values.len().div_ceil(4096)).filter(|z| !z.is_nan());
     let mut seen: Vec<f64> = seen.copied().collect();
-    let (low, high) = (quantile(&mut seen, 0.003), quantile(&mut seen, 0.997));
+    let (low, high) = (quantile(&mut seen, 0.001), quantile(&mut seen, 0.999));
     let (origin, density) = (low - 0.1 * (high - low), BINS as f64 / (1.2 * (high - low)));
     if !density.is_finite() {
         return 0;
@@ -88,9 +91,10 @@ fn count(values: &[f64], quantum: f64, steady: bool) -> usize {
         let [here, next] = [pair[0], pair[1]].map(|z| mode_of[bin(z)]);
         modes[here].add([pair[0], pair[1]].map(|z| (z - origin) * density), here == next);
     }
+    modes.sort_by(|a, b| b.blocks.total_cmp(&a.blocks));
+    let least = (BESIDE_RARE.0 * modes[1].blocks).clamp(BESIDE_RARE.1 * total, OCCUPIED * total);
     let is_level = |mode: &&Mode| {
-        mode.stayed > OCCUPIED * PERSISTENT * total
-            && mode.blocks > OCCUPIED * total
+        mode.blocks > least
             && mode.stayed > PERSISTENT * mode.blocks
             && (steady || mode.variance() <= NARROW * mode.quick / mode.stayed / 2.0 + 1e-6)
     };
