@@ -24,6 +24,9 @@ def saved(path, header, *columns):
         ("# dt = 0.3 s\ntime,I", K, 0.3, "s"),
         ("# dt = 1e-6\n# Time units: s\ntime,I", K * 2e-4, 2e-4, "s"),
         ("TimeMs,I", K * 0.2, 2e-4, "s"),
+        ("# dt = 2 ms\nT (K),I", 4 + K * 1e-4, 2e-3, "s"),
+        ("# fs = 5\n# fs_unit = kHz", None, 2e-4, "s"),
+        ("# fs = 1000 Hz\n# downsampled by 4", None, None, None),
         ("# dt = 1/5000", None, 2e-4, None),
         ("# dt = 0.2 (ms)", None, 2e-4, "s"),
         ("# sample_rate_khz: 5", None, 2e-4, "s"),
@@ -37,6 +40,19 @@ def test_the_interval_is_right_or_absent(tmp_path, header, times, dt, unit):
     trace = ht.read(saved(tmp_path / "a.csv", header, *([Z] if times is None else [times, Z])))
     assert (trace.dt, trace.time_unit) == (dt and pytest.approx(dt, rel=1e-9), unit)
     assert np.array_equal(trace.values, Z)
+
+
+def test_naming_a_unit_of_time_does_not_rescale_a_rate(tmp_path):
+    assert ht.read(saved(tmp_path / "a.csv", "# fs = 1000", Z), time_unit="ms").dt == 1e-3
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [("# dt = 2 ms\n# fs = 1 kHz", "disagree"), ("# Sample rate: 10,000 Hz", "one plain number")],
+)
+def test_a_setting_that_is_not_used_is_explained(tmp_path, header, cause):
+    with pytest.raises(ValueError, match=cause):
+        ht.fit(ht.read(saved(tmp_path / "a.csv", header, Z)))
 
 
 def test_times_that_contradict_the_stated_rate_are_refused(tmp_path):

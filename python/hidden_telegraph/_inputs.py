@@ -88,7 +88,10 @@ def as_trace(
         return dataclasses.replace(trace, values=values)
     stamps = _time_index(z) if times is None else times
     if stamps is None:
-        raise ValueError("the sampling interval is not known: give `dt`, `times=` or a time index")
+        found = f". Read: {trace.source}" if trace.source else ""
+        raise ValueError(
+            f"the sampling interval is not known: give `dt`, `times=` or a time index{found}"
+        )
     if len(stamps) != len(values):
         raise DataError(f"the trace has {len(values)} samples but {len(stamps)} timestamps")
     return dataclasses.replace(trace, values=values, **time_base(stamps)._asdict())

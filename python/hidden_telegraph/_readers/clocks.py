@@ -66,16 +66,23 @@ class Clocks:
             return self.bases[
                 clock
             ], f"{_spacing(self.bases[clock])} from {self.table.label(clock)}"
-        if signal.stated.dt:
-            unit = self.options.get("time_unit") or signal.stated.time_unit
-            base = _even(signal.stated.start, signal.stated.dt, unit)
+        told = signal.stated
+        if told.dt:
+            # A unit that comes with the interval itself, as a rate's does, needs no naming.
+            named = (
+                None
+                if told.is_implied and seconds_in(told.time_unit)
+                else self.options.get("time_unit")
+            )
+            base = _even(told.start, told.dt, named or told.time_unit)
             return base, f"{_spacing(base)} as stated in the file"
         if self.unread:
             raise DataError(
                 f"{self.table.label(self.unread[0])} holds neither numbers nor dates; give the "
                 "interval with --dt (`dt=`)"
             )
-        return TimeBase(0.0, None, None), "no sampling interval"
+        why = f" ({told.doubt})" if told.doubt else ""
+        return TimeBase(0.0, None, None), f"no sampling interval{why}"
 
     def _chosen(self) -> list[Column]:
         key, time_file = self.options.get("time_column"), self.options.get("time_file")

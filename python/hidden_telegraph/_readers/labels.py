@@ -31,11 +31,14 @@ _INTERVAL_KEY = re.compile(
 _RATE_KEY = re.compile(
     r"(?:fs|sr|fps|sampledat|(?:sampl(?:e|ing)|frame|acquisition)(?:rate|freq(?:uency)?))(k?hz)?"
 )
-_THINNING_KEY = re.compile(r"(?:decimat(?:e|ion)|downsampl(?:e|ing))(?:factor|ratio)?")
+_THINNING_KEY = re.compile(r"(?:decimat(?:ed?|ion)|downsampl(?:ed?|ing))(?:factor|ratio|by)?")
 _TIME_UNIT_KEY = re.compile(r"(?:time|dt|horizontal|h|x)units?(?:label)?")
 _UNIT_KEY = re.compile(r"(?:vertical|v|y|signal)?units?(?:label)?")
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
 _QUANTITY = re.compile(rf"{_NUMBER}(?: ?/ ?{_NUMBER})?[\s,;]*([^\d\s,;.][^\s,;]*)?[\s,;]*")
+
+_DISAGREEING = "the file's settings disagree on it"
+_UNREAD = "the file's setting is not one plain number with a known unit"
 
 
 class Stated(NamedTuple):
@@ -47,6 +50,8 @@ class Stated(NamedTuple):
     start: float = 0.0
     # Whether `time_unit` is that of the interval alone, and so may not be that of the timestamps.
     is_implied: bool = False
+    # Why there is no `dt`, though the settings speak of one.
+    doubt: str | None = None
 
 
 @lru_cache
@@ -66,6 +71,12 @@ def conversion(unit: str, to: str) -> float | None:
     if (seconds := seconds_in(unit)) and (per := seconds_in(to)):
         return seconds / per
     return 1.0 if unit == to else None
+
+
+def measures_a_signal(unit: str | None) -> bool:
+    """Whether it is a physical unit other than one of time, such as K or mV."""
+    match = _SIGNAL_UNIT.fullmatch(unit or "")
+    return bool(match and match[2] and not seconds_in(unit))
 
 
 def in_seconds(length: float, unit: str | None) -> float:
@@ -116,24 +127,26 @@ def is_setting(key: str) -> bool:
 
 def stated(settings: Iterable[tuple[str, object]]) -> Stated:
     """The interval and units among a file's settings. An interval in doubt counts as none."""
+    entries = [(*split_unit(key), _as_text(value)) for key, value in settings]
+    values = {_plain(key): text for key, _, text in entries}
     intervals: list[tuple[float, str | None]] = []
     time_unit = unit = None
-    values = {}
-    for key, value in settings:
-        text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-        name, key_unit = split_unit(key)
-        name, word = _plain(name), None if "," in text else text.strip() or None
-        values[name] = text
+    is_unread = False
+    for key, bracketed, text in entries:
+        name, word = _plain(key), None if "," in text else text.strip() or None
+        key_unit = bracketed or values.get(f"{name}unit") or values.get(f"{name}units")
         if _TIME_UNIT_KEY.fullmatch(name):
             time_unit = word
         elif _UNIT_KEY.fullmatch(name):
             unit = word
-        with contextlib.suppress(ValueError):
+        try:
             if _INTERVAL_KEY.fullmatch(name):
                 number, own_unit = _quantity(text, name)
                 intervals.append((number, own_unit or key_unit))
             elif rate := _RATE_KEY.fullmatch(name):
                 intervals.append((_period(text, key_unit or rate[1] or "Hz"), "s"))
+        except ValueError:
+            is_unread = True
     # LabVIEW names the axis's dimension, and means its SI unit.
     time_unit = time_unit or ("s" if values.get("xdimension") == "Time" else None)
     intervals = [(dt, own_unit or time_unit) for dt, own_unit in intervals]
@@ -148,7 +161,12 @@ def stated(settings: Iterable[tuple[str, object]]) -> Stated:
         dt, own_unit = _quantity(values["increment"], "increment")
         if not lengths and not own_unit and math.isfinite(start := float(values["start"])):
             return Stated(dt, time_unit or "s", unit, start)
-    return Stated(None, time_unit, unit)
+    doubt = _DISAGREEING if lengths else _UNREAD if is_unread else None
+    return Stated(None, time_unit, unit, doubt=doubt)
+
+
+def _as_text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
 def _agree(intervals: list[float], settings: dict[str, str]) -> bool:

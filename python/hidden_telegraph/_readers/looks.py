@@ -7,7 +7,7 @@ import re
 import numpy as np
 
 from .columns import Column
-from .labels import is_time_name, seconds_in, split_unit
+from .labels import is_time_name, measures_a_signal, seconds_in, split_unit
 
 _STATE_NAME = re.compile(r"(?:true|hidden)?[ _]?(?:states?|labels?|truth|idealised|idealized)")
 
@@ -29,6 +29,8 @@ def is_clock(column: Column) -> bool:
     name, unit = split_unit(column.name or "")[0], column.unit
     if not is_time_name(column.name or ""):
         return bool(seconds_in(unit)) and rises(column)
+    if measures_a_signal(unit):
+        return False
     return bool(seconds_in(unit)) or (name != "T" and not unit) or rises(column)
 
 

@@ -134,9 +134,9 @@ def _read(
         traces = ht.read_all(path, columns or None, **options)
     else:
         traces = [ht.read(path, **options)]
-    if any(trace.dt is None and trace.times is None for trace in traces):
+    if untimed := [trace for trace in traces if trace.dt is None and trace.times is None]:
         raise click.UsageError(
-            f"{path} has no sampling interval. Give --dt (--dt 1 for rates per sample), or "
+            f"{path}: {untimed[0].source}. Give --dt (--dt 1 for rates per sample), or "
             "--time-column if a column holds the times"
         )
     if not channels:
