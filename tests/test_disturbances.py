@@ -1,5 +1,7 @@
 """The default fit where part of a trace is spoilt, or where there is no signal to find."""
 
+import pickle
+
 import hidden_telegraph as ht
 import numpy as np
 import pytest
@@ -94,3 +96,57 @@ def test_a_wandering_baseline_is_no_signal(empty):
     rng = np.random.default_rng(11)
     # One in a hundred or so is expected; five or more of sixty would be a 1 in 500 chance at 1.5%.
     assert ht.fit_each([empty(rng) for _ in range(60)], 1.0).rate_up.notna().sum() < 5
+
+
+def test_a_few_switches_before_a_long_silence_are_reported():
+    results = fits(lambda y, e: y * (T < 4000) + 0.2 * e)
+    assert {result.status for result in results} == {"not_two_state"}
+
+
+def test_rare_double_openings_are_a_third_level():
+    def two_channels(seed):
+        (first, e), (second, _) = (
+            telegraph(k, 200_000, (0.0012, 0.011)) for k in (seed, 99 - seed)
+        )
+        return first + second + 0.2 * e
+
+    assert {ht.fit(two_channels(seed), 1.0).status for seed in range(6)} == {"not_two_state"}
+
+
+@pytest.mark.parametrize("sds", [(0.3, 1.0), (0.05, 0.5), (0.001, 0.02)])
+def test_the_noise_of_a_rare_level_is_neither_spikes_nor_jumps(sds):
+    model = ht.Model((3e-4, 0.02), (0, 1), sds, 1.0)
+    results = [ht.fit(z, 1.0) for z in model.simulate(50_000, 4, replications=12).values]
+    assert_unbiased(results, model.rates)
+    assert sum(result.n_samples == 50_000 for result in results) >= 11
+
+
+@pytest.mark.parametrize(("step", "sd"), [(4, 0.2), (1, 0.25)])
+def test_noise_finer_than_the_digitiser_gives_no_dwells(step, sd):
+    def digitised(seed):
+        y, e = telegraph(seed, 30_000, (5e-4, 5e-4))
+        return np.round(step * y + sd * e + 2000 + 0.1 + seed / 15)
+
+    results = [ht.fit(digitised(seed), 1.0) for seed in range(12)]
+    assert_unbiased(results, (5e-4, 5e-4))
+    assert "digitiser" in results[0].findings[0]
+    assert np.array_equal(
+        pickle.loads(pickle.dumps(results[0])).states(digitised(0)), results[0].states()
+    )
+
+
+def test_filtered_sweeps_that_seldom_switch_get_no_offsets():
+    def sweeps(seed):
+        y, e = telegraph(seed, 200_000, (0.002, 0.003))
+        return list(low_pass(y + 0.6 * e, 1, 3).reshape(200, -1)[:, :100])
+
+    results = [ht.fit(sweeps(seed), 1.0) for seed in range(10)]
+    assert_unbiased(results, (0.002, 0.003))
+    assert not any("Subtracted" in " ".join(result.findings) for result in results)
+    np.testing.assert_allclose([result.levels for result in results], [[0, 1]] * 10, atol=0.06)
+
+
+def test_a_very_noisy_stretch_does_not_hide_the_events_of_the_rest():
+    y, e = telegraph(1, 30_000, RATES)
+    result = ht.fit(y + e * np.where(T[:30_000] < 22_000, 0.2, 2), 1.0)
+    assert np.mean((result.states() == np.rint(y))[:21_500]) > 0.995

@@ -4,6 +4,7 @@ pub(crate) mod blocks;
 pub(crate) mod channels;
 pub(crate) mod cleanup;
 pub(crate) mod correlated;
+mod dither;
 pub(crate) mod excerpt;
 mod fit;
 mod known;

@@ -251,6 +251,11 @@ impl Model {
         self.step().abs() / sds[0].max(sds[1]) / rates[0].max(rates[1]).sqrt()
     }
 
+    /// The state that holds so little of the time that its samples could pass for outliers.
+    pub(crate) fn rare_state(&self) -> Option<usize> {
+        self.occupancy().iter().position(|&share| share < 0.1)
+    }
+
     /// Whether the states differ in the size of their noise rather than in level.
     pub(crate) fn only_noise_changes(&self) -> bool {
         let [first, second] = self.noise_sd();

@@ -10,7 +10,7 @@ use super::bulk::{neighbour_noise, outer_noise, some_samples};
 use super::spikes::find;
 use crate::estimate::excerpt::quantile;
 use crate::samples::{Stretch, borrowed};
-use crate::{Result, Samples};
+use crate::{Model, Result, Samples};
 
 /// A stray sample lies this many deviations outside a level, and the next many from the one before.
 const STRAY: (f64, f64) = (3.0, 3.0);
@@ -32,10 +32,10 @@ const FRINGE: usize = 4;
 
 impl Cleanup {
     /// Sets aside the stretches where stray samples crowd. Returns whether there were new ones.
-    pub fn set_aside_bursts(&mut self, raw: &[&dyn Samples], levels: [f64; 2]) -> Result<bool> {
+    pub fn set_aside_bursts(&mut self, raw: &[&dyn Samples], model: &Model) -> Result<bool> {
         let cleaned = self.lazily(raw);
         let cleaned = borrowed(&cleaned);
-        let [(low, below), (high, above)] = outer_noise(&cleaned, levels);
+        let [(low, below), (high, above)] = outer_noise(&cleaned, model.levels);
         let margin = |sd: f64| (STRAY.0 * sd).max(OVERSHOOT * (high - low) + 2.0 * sd);
         let (low, high) = (low - margin(below), high + margin(above));
         let is_outside = |z: f64| (z < low) | (z > high);
@@ -51,16 +51,24 @@ impl Cleanup {
         })?;
         let usual = usual_spacing(&traces, &strays).min(SPARSEST);
 
+        // A third level or a drift lies outside too, but stays there. Nor is a rare level's own noise
+        // a burst.
         let is_centred = |stretch: &dyn Samples| {
             let mut values = some_samples(&[stretch]);
-            quantile(&mut values, 0.25) < high && quantile(&mut values, 0.75) > low
+            let [lower, middle, upper] =
+                [0.25, 0.5, 0.75].map(|share| quantile(&mut values, share));
+            let doubt = 2.0 * (upper - lower) / (values.len() as f64).sqrt();
+            let rests_on_rare = model.rare_state().is_some_and(|rare| {
+                let [own, other] = [rare, 1 - rare].map(|j| (middle - model.levels[j]).abs());
+                other > own.max(doubt)
+            });
+            lower < high && upper > low && !rests_on_rare
         };
         let burst = |trace: &dyn Samples, crowd: &[Range<usize>]| {
             let (start, end) = (crowd[0].start, crowd[crowd.len() - 1].end);
             let spacing = (end - start).div_ceil(crowd.len());
             let odds = (crowd.len() - 1) as f64 * (usual as f64 / spacing as f64).ln();
             let inside: &dyn Samples = &Stretch { of: trace, start, len: end - start };
-            // A third level or a drift lies outside too, but stays there and is no louder.
             let is_burst = crowd.len() >= FEWEST
                 && odds > UNLIKELY
                 && is_centred(inside)

@@ -6,6 +6,7 @@
 mod baseline;
 mod bulk;
 mod bursts;
+mod digitiser;
 mod levelling;
 mod lines;
 mod residual;
@@ -18,6 +19,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::dither::Dither;
 use crate::error::filled;
 use crate::{Result, Samples};
 pub(crate) use lines::Line;
@@ -48,6 +50,7 @@ pub(crate) struct Correction {
     aside: Vec<Range<usize>>,
     pub lines: Vec<Line>,
     pub baseline: Option<Track<1>>,
+    dither: Option<Dither>,
 }
 
 impl Cleanup {
@@ -63,13 +66,19 @@ impl Cleanup {
         self.spikes + self.stuck + self.bursts + self.settling
     }
 
+    pub fn has_only_spikes(&self) -> bool {
+        self.spikes > 0 && self.count_aside() == self.spikes && self.is_slight(usize::MAX)
+    }
+
     pub fn has_drift(&self) -> bool {
         self.traces.iter().flat_map(|trace| &trace.baseline).any(|track| !track.is_constant())
     }
 
     /// Whether nothing was done to so many `samples` but to set aside a chance few.
     pub fn is_slight(&self, samples: usize) -> bool {
-        let untouched = |trace: &Correction| trace.lines.is_empty() && trace.baseline.is_none();
+        let untouched = |trace: &Correction| {
+            trace.lines.is_empty() && trace.baseline.is_none() && trace.dither.is_none()
+        };
         self.traces.iter().all(untouched) && self.count_aside() <= 5 + samples / 2000
     }
 
@@ -104,6 +113,7 @@ impl Cleanup {
             aside(self.stuck, "in clipped or constant stretches"),
             aside(self.spikes, "in spikes"),
             aside(self.bursts, "in bursts of loud noise"),
+            digitiser::sentence(&self.traces),
             lines::sentence(&self.traces, dt),
             baseline::sentence(&self.traces, step),
         ];
@@ -163,9 +173,10 @@ impl Samples for Cleaned<'_> {
             return kept.read(start, out);
         }
         self.raw.read(start, out);
-        let Some(Correction { aside, lines, baseline }) = &self.correction else { return };
+        let Some(Correction { aside, lines, baseline, dither }) = &self.correction else { return };
         lines.iter().for_each(|line| line.subtract(start, out));
         baseline.iter().for_each(|track| baseline::subtract(track, start, out));
+        dither.iter().for_each(|dither| dither.add(start, out));
         let end = start + out.len();
         let first = aside.partition_point(|range| range.end <= start);
         for range in aside[first..].iter().take_while(|range| range.start < end) {

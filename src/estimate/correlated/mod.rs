@@ -6,7 +6,6 @@
 
 mod climb;
 mod colour;
-mod dither;
 mod edge;
 mod gaussian;
 mod instrument;
@@ -23,18 +22,19 @@ use nalgebra::DVector;
 use serde::{Deserialize, Serialize};
 
 use crate::estimate::blocks;
+use crate::estimate::dither::{Dither, Dithered};
 use crate::observation::chain::Chain;
 use crate::observation::correlated::{Correlated, PARAMETERS, Regression};
 use crate::samples::{Stretch, borrowed, refuse_infinite};
 use crate::{Result, Samples};
 use climb::Climbed;
 use colour::Colour;
-use dither::Dithered;
 use edge::Response;
 
 /// Evidence, in nats, that Gaussian noise does not reach by chance.
 const SIGNIFICANT: f64 = 12.0;
-/// The noise that is added to a trace with almost none, as a share of the step.
+/// The noise that is added to a trace with almost none, as a share of the step. Without it, the
+/// regression gains most by tracing the exact shape of an edge, along a ridge with no clear top.
 const DITHER: f64 = 0.06;
 
 /// What the caller knows beforehand.
@@ -123,7 +123,11 @@ pub(crate) fn fit(
     };
     let first = survey.coarse.fit.model.regression;
     let sd = DITHER * (Response::of(&first).step.min(1.0) * first.unit).abs();
-    let dithered: Vec<_> = traces.iter().map(|&of| Dithered { of, sd }).collect();
+    let dithered: Vec<_> = traces
+        .iter()
+        .enumerate()
+        .map(|(trace, &of)| Dithered { of, by: Dither { sd, trace } })
+        .collect();
     let mut fitted = traces.to_vec();
     if climb::floored(&first)
         && let Some(again) = survey::survey(&borrowed(&dithered), constraints)?

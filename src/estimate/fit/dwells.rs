@@ -13,6 +13,9 @@ use crate::{Model, Noise, Result, Samples, Sampling};
 /// The switches that are examined, in at most so many samples.
 const EXAMINED: (f64, f64) = (2000.0, 4e6);
 const FEWEST: usize = 20;
+/// With fewer dwells, only one that outlasts the rest can show. It takes so many switches, a state
+/// that holds this share of the time, and a chance below this.
+const STOPPED: (f64, f64, f64) = (7.0, 0.8, 1e-4);
 /// Variances over squared means between these limits change the meaning of a rate too little to matter.
 const TOLERATED: [f64; 2] = [0.7, 1.5];
 /// Below this clearance so many short dwells are missed that the rest look too regular.
@@ -21,7 +24,10 @@ const SHARP: f64 = 8.0;
 /// The state whose dwells are most at fault, and their variance over their squared mean.
 pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64)>> {
     let chain = model.chain();
-    if chain.switches() * (data.len() as f64) < 1.5 * FEWEST as f64 {
+    let switches = chain.switches() * data.len() as f64;
+    let may_have_stopped =
+        switches > STOPPED.0 && chain.occupancy.iter().any(|&share| share > STOPPED.1);
+    if switches < 1.5 * FEWEST as f64 && !may_have_stopped {
         return Ok(None);
     }
     let size = (EXAMINED.0 / chain.switches()).min(EXAMINED.1) as usize;
@@ -31,9 +37,11 @@ pub(super) fn misfit(model: &Model, data: Data<'_>) -> Result<Option<(usize, f64
     let whole = 10 * cut < dwells[0].len() + dwells[1].len();
     let sharp = whole && model.clearance() > SHARP && shorter > 8.0;
     let fault = |state: usize| {
-        let (dispersion, count) = dispersion(&mut dwells[state])?;
+        let stopped = has_endless(&dwells[state]);
+        let (dispersion, count) = dispersion(&mut dwells[state], stopped)?;
         // One long dwell moves the statistic far, so its upper tail is much the longer.
-        let high = dispersion > TOLERATED[1].max(1.0 + 8.0 / count.sqrt() + 80.0 / count);
+        let high = dispersion > TOLERATED[1]
+            && (stopped || dispersion > 1.0 + 8.0 / count.sqrt() + 80.0 / count);
         let low = sharp && dispersion < TOLERATED[0].min((-7.5 / count.sqrt()).exp());
         (high || low).then_some((state, dispersion))
     };
@@ -93,9 +101,16 @@ fn duration(intervals: Option<&dyn Samples>, samples: Range<usize>) -> Result<f6
     Ok(total)
 }
 
+/// Whether one dwell takes a share of their time that exponential ones all but never do.
+fn has_endless(dwells: &[f64]) -> bool {
+    let share = dwells.iter().copied().fold(0.0, f64::max) / dwells.iter().sum::<f64>();
+    let count = dwells.len() as f64;
+    count > STOPPED.0 / 2.0 && count * (1.0 - share).powf(count - 1.0) < STOPPED.2
+}
+
 /// Of the excess over the lowest tenth: the variance over that of a geometric law, and the count.
-fn dispersion(dwells: &mut [f64]) -> Option<(f64, f64)> {
-    if dwells.len() < FEWEST {
+fn dispersion(dwells: &mut [f64], however_few: bool) -> Option<(f64, f64)> {
+    if dwells.len() < FEWEST && !however_few {
         return None;
     }
     let floor = quantile(dwells, 0.1) - 1.0;

@@ -14,12 +14,13 @@ const BINS: usize = 256;
 const FEWEST_BLOCKS: usize = 400;
 /// A valley is at most this share of the lower peak beside it.
 const VALLEY: f64 = 0.55;
-/// A level holds at least this share of the time, and of its blocks this share stay on it.
-const OCCUPIED: f64 = 0.025;
+/// A level holds at least this share of the time that the second level does, since a rare one is
+/// soon outweighed, and the next share of all.
+const OCCUPIED: (f64, f64) = (0.025, 0.002);
+/// This share of its blocks stay on it.
 const PERSISTENT: f64 = 0.55;
-/// Beside a rare level, as where two channels open at once, less time matters: this share of that
-/// level's, but at least the next share of all.
-const BESIDE_RARE: (f64, f64) = (0.025, 0.002);
+/// A rail matters if it holds this share of the samples.
+const RAILED: f64 = 0.0125;
 /// On a steady baseline, a level's variance is at most this many times that of its quick noise.
 const NARROW: f64 = 1.4;
 /// Clipped noise stays on its rail for fewer samples than this, on average.
@@ -55,7 +56,7 @@ fn touches_a_rail(values: &[f64]) -> bool {
         let runs = values.chunk_by(|a, b| a == b).filter(|run| run[0] == rail);
         let (visits, held) =
             runs.fold((0, 0), |(visits, held), run| (visits + 1, held + run.len()));
-        held as f64 > OCCUPIED / 2.0 * values.len() as f64 && held < BRIEF * visits
+        held as f64 > RAILED * values.len() as f64 && held < BRIEF * visits
     })
 }
 
@@ -92,7 +93,7 @@ fn count(values: &[f64], quantum: f64, steady: bool) -> usize {
         modes[here].add([pair[0], pair[1]].map(|z| (z - origin) * density), here == next);
     }
     modes.sort_by(|a, b| b.blocks.total_cmp(&a.blocks));
-    let least = (BESIDE_RARE.0 * modes[1].blocks).clamp(BESIDE_RARE.1 * total, OCCUPIED * total);
+    let least = (OCCUPIED.0 * modes[1].blocks).max(OCCUPIED.1 * total);
     let is_level = |mode: &&Mode| {
         mode.blocks > least
             && mode.stayed > PERSISTENT * mode.blocks

@@ -37,6 +37,8 @@ const ALIKE: f64 = 0.26;
 const SUDDEN: f64 = 0.6;
 /// A part's rates or levels differ from this many standard errors, and this share of rate or step.
 const DIFFERENT: (f64, f64) = (4.0, 0.2);
+/// A part this many times as noisy as the rest stays set aside, if it has been taken for a burst.
+const DROWNED: f64 = 3.0;
 /// The reported noise is not exceeded by this share of the samples.
 const COVERED: f64 = 0.75;
 
@@ -67,7 +69,14 @@ pub(super) fn in_parts(
     let fits = fit_parts(raw, options, fit)?;
     let is_clean = fits.iter().all(|fit| fit.cleanup.is_slight(fit.n_samples));
     let has_spikes = fits.iter().any(|fit| fit.cleanup.has_set_aside());
-    let mut joined = conclude(fits, is_weak, options.equal_rates).filter(|_| is_clean);
+    // The model of a far louder part would find few of the quiet parts' events.
+    let is_drowned = |joined: &Fit| {
+        whole.cleanup.bursts > 0
+            && whole.status == Status::Ok
+            && DROWNED * joined.snr().value < whole.snr().value
+    };
+    let mut joined = conclude(fits, is_weak, options.equal_rates)
+        .filter(|joined| is_clean && !is_drowned(joined));
     let mut cleanup = Cleanup::default();
     if joined.is_some() && has_spikes {
         cleanup.set_aside_far(raw)?;

@@ -1,5 +1,6 @@
 //! The default fit: raw samples in, rates with errors and a status out.
 
+mod case;
 mod choice;
 mod clock;
 mod cumulative;
@@ -12,6 +13,7 @@ mod misfit;
 mod objection;
 mod options;
 mod result;
+mod sweeps;
 mod symptoms;
 mod tails;
 mod verdict;

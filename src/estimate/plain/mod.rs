@@ -19,6 +19,8 @@ const SKETCH_ERROR: f64 = 0.3;
 const WORTH_CLIMBING: f64 = 6.0;
 /// In a trace this short, brief dwells may leave too little correlation to start from.
 const SHORT: usize = 5000;
+/// Integrated samples seldom show so many times the rate that point samples do.
+const FLURRY: f64 = 2.0;
 /// The tolerance of climbs that only compare models or lead to another climb.
 const ROUGH: f64 = 1.0;
 /// A sampling this far behind in log-likelihood is dropped: on an excerpt, and on all the data.
@@ -163,12 +165,22 @@ impl Search {
         let sampling = if only_points { Some(Sampling::Point) } else { self.sampling };
         let is_toss_up = sampling.is_none() && toss_up::applies(&first.model);
         let (size, mut candidates) = (excerpt.len(), Vec::new());
+        let points = self.widen(first.clone(), excerpt, ROUGH)?;
         if sampling != Some(Sampling::Point) && !is_toss_up {
-            let model = first.model.clone().with_sampling(Sampling::Integrated);
-            candidates.push(self.climb(&model, first.freedom(), excerpt, ROUGH)?);
+            let integrated = |from: &Maximum| {
+                let model = from.model.clone().with_sampling(Sampling::Integrated);
+                self.climb(&model, from.freedom(), excerpt, ROUGH)
+            };
+            let found = integrated(&first)?;
+            // Under one noise level, a rare state's greater noise passes for a flurry of jumps.
+            let flurry = found.model.chain().total() > FLURRY * points.model.chain().total();
+            candidates.push(found);
+            if flurry && points.freedom().scales == Tie::Each {
+                candidates.push(integrated(&points)?);
+            }
         }
         if sampling != Some(Sampling::Integrated) {
-            candidates.push(self.widen(first, excerpt, ROUGH)?);
+            candidates.push(points);
         }
         let candidates = leaders(candidates, size, BEHIND[usize::from(size == total)]);
         Ok(Sketch { candidates, size, is_toss_up })
