@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Cleanup;
-use super::bulk::{central_range, some_samples};
+use super::bulk::{central_range, distance, some_samples};
 use crate::estimate::blocks;
 use crate::{Result, Samples};
 
@@ -59,6 +59,10 @@ fn each_run(traces: &[&dyn Samples], mut visit: impl FnMut(Run, f64)) -> Result<
 
 /// The runs where a logger kept its last reading, however many there are.
 fn held(traces: &[&dyn Samples]) -> Result<Vec<Run>> {
+    // If most samples repeat the last, the runs are dwells.
+    if !(distance(traces, 1, 0.5) > 0.0) {
+        return Ok(Vec::new());
+    }
     let (mut runs, mut values, mut by_chance) = (Vec::new(), Vec::new(), 0);
     each_run(traces, |(number, run), value| {
         if run.len() < SHORTEST {
@@ -72,9 +76,8 @@ fn held(traces: &[&dyn Samples]) -> Result<Vec<Run>> {
     values.sort_unstable_by(f64::total_cmp);
     let [low, high] = central_range(&mut some_samples(traces));
     values.dedup_by(|next, kept| *next - *kept <= HELD_VALUES.1 * (high - low));
-    let flat = length(&runs);
-    let live = blocks::count(traces, 1) - flat;
-    let is_noisy = flat < live && (by_chance as f64) < FINE_GRAINED * live as f64;
+    let live = blocks::count(traces, 1) - length(&runs);
+    let is_noisy = (by_chance as f64) < FINE_GRAINED * live as f64;
     Ok(if is_noisy && values.len() >= HELD_VALUES.0 { runs } else { Vec::new() })
 }
 
