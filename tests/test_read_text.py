@@ -106,7 +106,7 @@ def test_encodings_and_line_ends(read, encoding, newline):
     ("content", "values", "dt"),
     [
         (rows(), SIGNAL, 0.002),
-        (gzip.compress(rows().encode()), SIGNAL, 0.002),
+        (gzip.compress(rows().encode(), mtime=0), SIGNAL, 0.002),
         (rows(end=",0"), SIGNAL, 0.002),
         ("Points,60\nGain,2\n" + rows(), SIGNAL, 0.002),
         (column(SIGNAL), SIGNAL, None),
