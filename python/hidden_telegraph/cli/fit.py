@@ -160,11 +160,11 @@ def _fit_each(loaded: list[ht.Trace | _Failure], options: dict[str, Any]) -> pd.
 
 def _duration(name: str, text: str | None, trace: ht.Trace) -> float | None:
     """A length of time such as 2.5 or 10ms, in the trace's own unit."""
-    from .._readers.labels import duration, in_seconds
+    from .._inputs import as_interval
 
     if text is None:
         return None
-    length, unit = duration(text, name)
+    length, unit = as_interval(text, name)
     if unit and trace.time_unit != "s":
         raise click.UsageError(f"{name} {text} has a unit of time, but the trace has none")
-    return in_seconds(length, unit)
+    return length

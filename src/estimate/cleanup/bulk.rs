@@ -18,8 +18,7 @@ pub(super) fn central_range(values: &mut [f64]) -> [f64; 2] {
 
 /// The low and the high level, each with the deviation of the samples past it, which are the outer
 /// half of its noise.
-pub(super) fn outer_noise(traces: &[&dyn Samples], levels: [f64; 2]) -> [(f64, f64); 2] {
-    let values = some_samples(traces);
+pub(super) fn outer_noise(values: &[f64], levels: [f64; 2]) -> [(f64, f64); 2] {
     [(levels[0].min(levels[1]), -1.0), (levels[0].max(levels[1]), 1.0)].map(|(level, outward)| {
         let past = values.iter().map(|z| (z - level) * outward).filter(|&past| past > 0.0);
         (level, quantile(&mut past.collect::<Vec<_>>(), 0.68))

@@ -33,57 +33,86 @@ const FRINGE: usize = 4;
 impl Cleanup {
     /// Sets aside the stretches where stray samples crowd. Returns whether there were new ones.
     pub fn set_aside_bursts(&mut self, raw: &[&dyn Samples], model: &Model) -> Result<bool> {
-        let cleaned = self.lazily(raw);
-        let cleaned = borrowed(&cleaned);
-        let [(low, below), (high, above)] = outer_noise(&cleaned, model.levels);
-        let margin = |sd: f64| (STRAY.0 * sd).max(OVERSHOOT * (high - low) + 2.0 * sd);
-        let (low, high) = (low - margin(below), high + margin(above));
-        let is_outside = |z: f64| (z < low) | (z > high);
-        let noise = neighbour_noise(&cleaned);
-
+        let ordinary = Ordinary::new(&borrowed(&self.lazily(raw)), model);
         // The loudest samples of a burst have been taken for spikes.
         let mut unbroken = self.clone();
         unbroken.traces.iter_mut().for_each(|correction| correction.aside.clear());
         let traces = unbroken.lazily(raw);
         let traces = borrowed(&traces);
-        let strays = find(&traces, |z, [[before, _], _]| {
-            is_outside(z) & ((z - before).abs() > STRAY.1 * noise)
-        })?;
+        let strays = find(&traces, |z, [[before, _], _]| ordinary.is_stray(z, before))?;
         let usual = usual_spacing(&traces, &strays).min(SPARSEST);
 
-        // A third level or a drift lies outside too, but stays there. Nor is a rare level's own noise
-        // a burst.
-        let is_centred = |stretch: &dyn Samples| {
-            let mut values = some_samples(&[stretch]);
-            let [lower, middle, upper] =
-                [0.25, 0.5, 0.75].map(|share| quantile(&mut values, share));
-            let doubt = 2.0 * (upper - lower) / (values.len() as f64).sqrt();
-            let rests_on_rare = model.rare_state().is_some_and(|rare| {
-                let [own, other] = [rare, 1 - rare].map(|j| (middle - model.levels[j]).abs());
-                other > own.max(doubt)
-            });
-            lower < high && upper > low && !rests_on_rare
-        };
-        let burst = |trace: &dyn Samples, crowd: &[Range<usize>]| {
-            let (start, end) = (crowd[0].start, crowd[crowd.len() - 1].end);
-            let spacing = (end - start).div_ceil(crowd.len());
-            let odds = (crowd.len() - 1) as f64 * (usual as f64 / spacing as f64).ln();
-            let inside: &dyn Samples = &Stretch { of: trace, start, len: end - start };
-            let is_burst = crowd.len() >= FEWEST
-                && odds > UNLIKELY
-                && is_centred(inside)
-                && neighbour_noise(&[inside])
-                    > noise * (LOUDER.0 + LOUDER.1 / (inside.len() as f64).sqrt());
-            let fringe = FRINGE * spacing;
-            is_burst.then(|| start.saturating_sub(fringe)..trace.len().min(end + fringe))
-        };
         let in_trace = |(&trace, strays): (&&dyn Samples, &Vec<Range<usize>>)| {
             let crowds = strays.chunk_by(|one, next| next.start - one.end < usual / CROWDED);
-            crowds.filter_map(|crowd| burst(trace, crowd)).collect()
+            crowds.filter_map(|crowd| ordinary.burst(trace, crowd, usual)).collect()
         };
         let added = self.set_aside(traces.iter().zip(&strays).map(in_trace).collect());
         self.bursts += added;
         Ok(added > 0)
+    }
+}
+
+/// The recording as it is outside its bursts.
+struct Ordinary<'a> {
+    model: &'a Model,
+    /// The range that samples seldom leave, and the noise between neighbours.
+    low: f64,
+    high: f64,
+    noise: f64,
+}
+
+impl<'a> Ordinary<'a> {
+    fn new(cleaned: &[&dyn Samples], model: &'a Model) -> Self {
+        let [(low, below), (high, above)] = outer_noise(&some_samples(cleaned), model.levels);
+        let margin = |sd: f64| (STRAY.0 * sd).max(OVERSHOOT * (high - low) + 2.0 * sd);
+        Self {
+            model,
+            low: low - margin(below),
+            high: high + margin(above),
+            noise: neighbour_noise(cleaned),
+        }
+    }
+
+    fn is_stray(&self, z: f64, before: f64) -> bool {
+        ((z < self.low) | (z > self.high)) & ((z - before).abs() > STRAY.1 * self.noise)
+    }
+
+    /// The samples of the burst that this crowd of strays marks, if it marks one. Strays are
+    /// `usual` samples apart elsewhere.
+    fn burst(
+        &self,
+        trace: &dyn Samples,
+        crowd: &[Range<usize>],
+        usual: usize,
+    ) -> Option<Range<usize>> {
+        let (start, end) = (crowd[0].start, crowd[crowd.len() - 1].end);
+        let spacing = (end - start).div_ceil(crowd.len());
+        let odds = (crowd.len() - 1) as f64 * (usual as f64 / spacing as f64).ln();
+        let inside = Stretch { of: trace, start, len: end - start };
+        let is_burst = crowd.len() >= FEWEST
+            && odds > UNLIKELY
+            && self.is_centred(&inside)
+            && self.is_louder(&inside);
+        let fringe = FRINGE * spacing;
+        is_burst.then(|| start.saturating_sub(fringe)..trace.len().min(end + fringe))
+    }
+
+    /// A third level or a drift lies outside too, but stays there. Nor is a rare level's own noise
+    /// a burst.
+    fn is_centred(&self, stretch: &dyn Samples) -> bool {
+        let mut values = some_samples(&[stretch]);
+        let [lower, middle, upper] = [0.25, 0.5, 0.75].map(|share| quantile(&mut values, share));
+        let doubt = 2.0 * (upper - lower) / (values.len() as f64).sqrt();
+        let rests_on_rare = self.model.rare_state().is_some_and(|rare| {
+            let [own, other] = [rare, 1 - rare].map(|j| (middle - self.model.levels[j]).abs());
+            other > own.max(doubt)
+        });
+        lower < self.high && upper > self.low && !rests_on_rare
+    }
+
+    fn is_louder(&self, stretch: &dyn Samples) -> bool {
+        neighbour_noise(&[stretch])
+            > self.noise * (LOUDER.0 + LOUDER.1 / (stretch.len() as f64).sqrt())
     }
 }
 

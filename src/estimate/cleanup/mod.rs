@@ -67,7 +67,7 @@ impl Cleanup {
     }
 
     pub fn has_only_spikes(&self) -> bool {
-        self.spikes > 0 && self.count_aside() == self.spikes && self.is_slight(usize::MAX)
+        self.spikes > 0 && self.count_aside() == self.spikes && self.keeps_values()
     }
 
     pub fn has_drift(&self) -> bool {
@@ -76,10 +76,15 @@ impl Cleanup {
 
     /// Whether nothing was done to so many `samples` but to set aside a chance few.
     pub fn is_slight(&self, samples: usize) -> bool {
+        self.keeps_values() && self.count_aside() <= 5 + samples / 2000
+    }
+
+    /// Whether the samples that are not set aside are as given.
+    fn keeps_values(&self) -> bool {
         let untouched = |trace: &Correction| {
             trace.lines.is_empty() && trace.baseline.is_none() && trace.dither.is_none()
         };
-        self.traces.iter().all(untouched) && self.count_aside() <= 5 + samples / 2000
+        self.traces.iter().all(untouched)
     }
 
     /// The traces as cleaned, worked out as they are read.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Cleanup;
 use super::bulk::{central_range, some_samples};
+use crate::parallel::check_interrupt;
 use crate::samples::{Stretch, borrowed};
 use crate::{Result, Samples};
 
@@ -33,15 +34,19 @@ impl Cleanup {
 fn transient(trace: &dyn Samples, [low, high]: [f64; 2]) -> Result<Option<Range<usize>>> {
     let limit = trace.len() / PARTS;
     let (mut entry, mut peak, mut area) = (0, 0.0, 0.0);
-    trace.scan(0..limit, |start, block| {
-        if entry < start {
-            return;
-        }
-        let excesses = block.iter().map(|z| f64::max(z - high, low - z));
-        for excess in excesses.take_while(|&excess| excess > 0.0) {
+    let mut scratch = [0.0; 256];
+    // Most traces begin within the range, so only as much is read as the transient lasts.
+    'outside: while entry < limit {
+        check_interrupt()?;
+        let len = scratch.len().min(limit - entry);
+        for z in trace.view(entry, &mut scratch[..len]) {
+            let excess = f64::max(z - high, low - z);
+            if !(excess > 0.0) {
+                break 'outside;
+            }
             (entry, peak, area) = (entry + 1, excess.max(peak), area + excess);
         }
-    })?;
+    }
     let time_constant = area / peak;
     let end = entry + (LINGERS * time_constant) as usize;
     let decays = low < high && peak > high - low && time_constant < DECAYED * entry as f64;

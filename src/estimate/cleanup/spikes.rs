@@ -65,10 +65,10 @@ impl Cleanup {
     /// Once the `levels` are known, sets aside the few samples that lie well outside both. Returns
     /// whether there were any.
     pub fn set_aside_beyond(&mut self, cleaned: &[&dyn Samples], levels: [f64; 2]) -> Result<bool> {
-        let [(low, below), (high, above)] = outer_noise(cleaned, levels);
+        let values = some_samples(cleaned);
+        let [(low, below), (high, above)] = outer_noise(&values, levels);
         let margin = |sd: f64| (BEYOND * sd).max((high - low) / 2.0);
         let (low, high) = (low - margin(below), high + margin(above));
-        let values = some_samples(cleaned);
         let outside = |z: f64| (z < low) | (z > high);
         if values.iter().filter(|&&z| outside(z)).count() as f64 > 2.0 * TAIL * values.len() as f64
         {

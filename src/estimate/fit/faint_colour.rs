@@ -40,25 +40,27 @@ pub(super) fn is_in(top: &Maximum, data: Data<'_>) -> Result<bool> {
     }
     let mut sizes = BLOCKS.map(|share| ((share / fastest) as usize).max(2)).to_vec();
     sizes.dedup();
+    let variance = log_noise_variance(top, data)?;
     for size in sizes {
-        if shows_in_blocks(top, data, size)? {
+        if shows_in_blocks(top, variance, data, size)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn shows_in_blocks(top: &Maximum, data: Data<'_>, size: usize) -> Result<bool> {
+/// `variance` is that of the log-noise of `top`.
+fn shows_in_blocks(top: &Maximum, variance: f64, data: Data<'_>, size: usize) -> Result<bool> {
     let expected = tails::rescaled(&top.model, size as f64);
     let (found, doubt) = blocks::with(data.columns, size, |means| {
         let means = Data::even(means);
         let found = maximize(&expected, top.freedom(), means, 1.0)?;
-        log_noise_variance(&found, means).map(|variance| (found.model, variance))
+        log_noise_variance(&found, means).map(|doubt| (found.model, doubt))
     })?;
     let log_noise = |[first, second]: [f64; 2]| first.ln().midpoint(second.ln());
     let excess = log_noise(found.noise_sd()) - log_noise(expected.noise_sd());
     // Hausman's test: if the noise is white, the variances of the two estimates subtract.
-    let chance = (doubt - log_noise_variance(top, data)?).sqrt();
+    let chance = (doubt - variance).sqrt();
     let moved = (found.chain().switches() / expected.chain().switches()).ln();
     Ok(excess.abs() > SIGNIFICANT * chance && moved.abs() > HARMLESS)
 }

@@ -52,17 +52,19 @@ pub(super) fn in_parts(
     options: &FitOptions,
     fit: Fitter<'_>,
 ) -> Result<Option<Fit>> {
+    let can_vary = blocks::count(raw, 2 * PROBE) >= FEWEST_BINS
+        && options.is_searching()
+        && options.noise_sd.is_none()
+        && !matches!(whole.noise, NoiseKind::Binary | NoiseKind::Counts);
+    if !can_vary {
+        return Ok(None);
+    }
     let is_explained = whole.noise == NoiseKind::PerState && whole.status == Status::Ok;
     let is_shaky =
         whole.status != Status::Ok || whole.step().value.abs() < SHAKY.1 * whole.step().se;
     let weak = if is_shaky { SHAKY.0 } else { WEAK };
     let is_weak = whole.model.is_none() || whole.snr().value < weak && !is_explained;
-    let applies = blocks::count(raw, 2 * PROBE) >= FEWEST_BINS
-        && options.is_searching()
-        && options.noise_sd.is_none()
-        && !matches!(whole.noise, NoiseKind::Binary | NoiseKind::Counts)
-        && (is_weak || whole.switches().value > FEWEST_SWITCHES && whole.snr().value < CLEAR);
-    if !applies {
+    if !(is_weak || whole.switches().value > FEWEST_SWITCHES && whole.snr().value < CLEAR) {
         return Ok(None);
     }
     // The loud parts may have passed for spikes or drift, so the raw traces come first.

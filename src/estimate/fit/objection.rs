@@ -25,11 +25,11 @@ const MIRRORED: f64 = 0.8;
 const SURE_STEP: (f64, f64) = (2.0, 50.0);
 /// Above this clearance, Gaussian noise cannot pass for two states.
 const CLEAR: f64 = 6.0;
-/// Whatever the clearance, drift can pass for so few switches of a step under so many deviations.
-const DRIFTLIKE: (f64, f64) = (60.0, 3.3);
 /// Below this one, the slight skew of correlated noise can: that of a signal faster than the filter.
 /// With fewer switches than the second number, chance can too, and the bar rises.
 const FAINT: (f64, f64) = (3.0, 100.0);
+/// Whatever the clearance, drift can pass for so few switches of a step under so many deviations.
+const DRIFTLIKE: (f64, f64) = (60.0, 3.3);
 /// The log-likelihood that two states must gain over Gaussian noise of the same spectrum. Below
 /// the clearance that follows, it is twice that.
 const OVER_TWIN: (f64, f64) = (4.0, 1.5);
@@ -58,9 +58,14 @@ pub(super) fn to_correlated(
         return Some((Status::TooFast, TOO_FAST));
     }
     let model = found.model();
-    let vouched = options.noise.is_some() || options.levels.is_some();
-    let doubted = found.verdict == Verdict::NoSwitching || is_faint(&model, survey) && !vouched;
+    let doubted = found.verdict == Verdict::NoSwitching
+        || is_faint(&model, survey) && !is_vouched_for(options);
     doubted.then_some((Status::NoSwitching, LIKE_CORRELATED_NOISE))
+}
+
+/// A caller who names the noise or the levels knows that there is a signal.
+fn is_vouched_for(options: &FitOptions) -> bool {
+    options.noise.is_some() || options.levels.is_some()
 }
 
 fn is_faint(model: &Model, survey: &Survey) -> bool {
@@ -75,7 +80,7 @@ pub(super) fn after_drift(
     survey: &Survey,
     options: &FitOptions,
 ) -> Option<Objection> {
-    if options.noise.is_some() || options.levels.is_some() {
+    if is_vouched_for(options) {
         return None;
     }
     let objection = |message| (Status::NoSwitching, message);
@@ -100,7 +105,8 @@ pub(super) fn to_plain(
     if !switches || jumps < FEWEST_JUMPS {
         return Ok(Some((Status::NoSwitching, NO_SWITCHING)));
     }
-    let suspect = options.noise.is_none() && !fixed && matches!(model.noise, Noise::Gaussian(_));
+    let all_free = options.noise.is_none() && !fixed;
+    let suspect = all_free && matches!(model.noise, Noise::Gaussian(_));
     if suspect && is_a_tail(top, data, survey)? {
         return Ok(Some((Status::NoSwitching, ONLY_TAILS)));
     }
@@ -124,10 +130,7 @@ pub(super) fn to_plain(
     }
     let slow_and_weak =
         jumps < DRIFTLIKE.0 && model.step().abs() < DRIFTLIKE.1 * model.noise_sd()[0];
-    let drifts = options.noise.is_none()
-        && !fixed
-        && slow_and_weak
-        && !matches!(model.noise, Noise::Binary(_));
+    let drifts = all_free && slow_and_weak && !matches!(model.noise, Noise::Binary(_));
     if (drifts || suspect && model.clearance() < CLEAR) && !beats_twin(model, data)? {
         return Ok(Some((Status::NoSwitching, LIKE_CORRELATED_NOISE)));
     }
